@@ -1,0 +1,1 @@
+"""What the IR is. This layer imports xDSL alone."""

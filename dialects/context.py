@@ -1,0 +1,30 @@
+"""The xDSL context of one compile."""
+
+from xdsl.context import Context
+from xdsl.dialects.arith import Arith
+from xdsl.dialects.builtin import Builtin
+from xdsl.dialects.func import Func
+from xdsl.dialects.scf import Scf
+
+from ptoas.dialects.arith_extras import IndexCastUIOp
+from ptoas.dialects.diagnostics import Diagnostic
+from ptoas.dialects.pto import PTO
+from ptoas.dialects.pto.target import Arch
+
+
+class PTOContext(Context):
+    """Knows the dialects and the target, and collects warnings and remarks."""
+
+    def __init__(self, arch: Arch) -> None:
+        super().__init__()
+        self.arch = arch
+        self.diagnostics: list[Diagnostic] = []
+        for dialect in (Builtin, Func, Arith, Scf, PTO):
+            self.load_dialect(dialect)
+        self.load_op(IndexCastUIOp)
+
+
+def report(ctx: Context, diagnostic: Diagnostic) -> None:
+    """Records a warning or a remark. A plain xDSL context has nowhere to keep one."""
+    if isinstance(ctx, PTOContext):
+        ctx.diagnostics.append(diagnostic)

@@ -1,0 +1,70 @@
+"""Errors, warnings and remarks, and the source positions that they point at."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from xdsl.dialects.builtin import ArrayAttr, CallSiteLoc, FileLineColLoc, FusedLoc, NameLoc
+from xdsl.ir import Attribute, Operation
+
+Severity = Literal["error", "warning", "remark", "note"]
+
+
+class Position(NamedTuple):
+    file: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+class Diagnostic(NamedTuple):
+    severity: Severity
+    message: str
+    position: Position | None = None
+    origin: Position | None = None
+    """The front end's own line, from a `loc(...)` annotation."""
+    notes: tuple["Diagnostic", ...] = ()
+
+
+class CompileError(Exception):
+    """The input is wrong, or asks for something that is not supported."""
+
+    def __init__(self, diagnostic: Diagnostic) -> None:
+        super().__init__(diagnostic.message)
+        self.diagnostic = diagnostic
+
+
+def positions(location: Attribute) -> Iterator[Position]:
+    """The file positions in a location. The parser puts the op's place in the input first."""
+    if isinstance(location, FileLineColLoc):
+        yield Position(location.filename.data, location.line.data, location.column.data)
+    elif isinstance(location, FusedLoc) and isinstance(location.locations, ArrayAttr):
+        for part in location.locations.data:
+            yield from positions(part)
+    elif isinstance(location, NameLoc):
+        yield from positions(location.location)
+    elif isinstance(location, CallSiteLoc):
+        yield from positions(location.callee)
+
+
+def about(op: Operation, severity: Severity, message: str, *notes: Diagnostic) -> Diagnostic:
+    """A diagnostic at `op`, or at the nearest enclosing op that has a position."""
+    located: Operation | None = op
+    while located is not None:
+        found = positions(located.location)
+        if position := next(found, None):
+            return Diagnostic(severity, message, position, next(found, None), notes)
+        located = located.parent_op()
+    return Diagnostic(severity, message, notes=notes)
+
+
+def op_error(op: Operation, message: str, *notes: Diagnostic) -> CompileError:
+    return CompileError(about(op, "error", f"'{op.name}' op {message}", *notes))
+
+
+def suggestion(word: str, choices: Iterator[str] | list[str]) -> str:
+    """The tail of a message about a misspelt word, or nothing when no choice is close."""
+    from difflib import get_close_matches
+
+    return "".join(f"; did you mean '{match}'?" for match in get_close_matches(word, list(choices), n=1, cutoff=0.75))

@@ -1,0 +1,316 @@
+"""The enums of the `pto` dialect and their attributes.
+
+A member's value is its spelling in the IR. Its name is its spelling in PTO-ISA.
+"""
+
+from enum import StrEnum
+from typing import Any, ClassVar, TypeVar
+
+from xdsl.dialects.utils import EnumAttribute
+from xdsl.ir import SpacedOpaqueSyntaxAttribute
+from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+
+from ptoas.dialects.pto.target import Pipe, Space
+
+E = TypeVar("E", bound=StrEnum)
+
+
+def parse_member(parser: AttrParser, enum: type[E]) -> E:
+    position = parser.pos
+    word = parser.parse_optional_identifier_or_str_literal()
+    try:
+        return enum(word or "")
+    except ValueError:
+        parser.raise_error(f"expected one of: {', '.join(enum)}", position)
+
+
+class _Bracketed:
+    """Written `#pto.layout<nd>`."""
+
+    enum_type: ClassVar[type[StrEnum]]
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> Any:
+        with parser.in_angle_brackets():
+            return parse_member(parser, cls.enum_type)
+
+    def print_parameter(self: Any, printer: Printer) -> None:
+        printer.print_string(f"<{self.data}>")
+
+
+class _Spaced(SpacedOpaqueSyntaxAttribute):
+    """Written `#pto<round_mode NONE>`."""
+
+    enum_type: ClassVar[type[StrEnum]]
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> Any:
+        return parse_member(parser, cls.enum_type)
+
+
+def parse_enum(parser: AttrParser, attribute: type[EnumAttribute[E]]) -> EnumAttribute[E]:
+    """An enum in an op's own syntax, as `#pto.pipe<PIPE_V>`, `<PIPE_V>` or `"PIPE_V"`."""
+    parser.parse_optional_characters(f"#{attribute.name}")
+    if parser.parse_optional_punctuation("<") is None:
+        return attribute.new(parse_member(parser, attribute.enum_type))
+    member = parse_member(parser, attribute.enum_type)
+    parser.parse_punctuation(">")
+    return attribute.new(member)
+
+
+class BLayout(StrEnum):
+    RowMajor = "row_major"
+    ColMajor = "col_major"
+
+
+class SLayout(StrEnum):
+    NoneBox = "none_box"
+    RowMajor = "row_major"
+    ColMajor = "col_major"
+
+
+class PadValue(StrEnum):
+    Null = "null"
+    Zero = "zero"
+    Max = "max"
+    Min = "min"
+
+
+class CompactMode(StrEnum):
+    Null = "null"
+    Normal = "normal"
+    RowPlusOne = "row_plus_one"
+
+
+class Layout(StrEnum):
+    ND = "nd"
+    DN = "dn"
+    NZ = "nz"
+
+
+class KernelKind(StrEnum):
+    Cube = "cube"
+    Vector = "vector"
+
+
+class Event(StrEnum):
+    EVENT_ID0 = "EVENT_ID0"
+    EVENT_ID1 = "EVENT_ID1"
+    EVENT_ID2 = "EVENT_ID2"
+    EVENT_ID3 = "EVENT_ID3"
+    EVENT_ID4 = "EVENT_ID4"
+    EVENT_ID5 = "EVENT_ID5"
+    EVENT_ID6 = "EVENT_ID6"
+    EVENT_ID7 = "EVENT_ID7"
+
+
+class FenceScope(StrEnum):
+    LocalMemory = "local_memory"
+    GM = "gm"
+    All = "all"
+
+
+class SyncAllMode(StrEnum):
+    Hard = "hard"
+    Soft = "soft"
+
+
+class SyncCoreType(StrEnum):
+    AIVOnly = "aiv_only"
+    AICOnly = "aic_only"
+    Mix = "mix"
+
+
+class RoundMode(StrEnum):
+    CAST_NONE = "NONE"
+    CAST_RINT = "RINT"
+    CAST_ROUND = "ROUND"
+    CAST_FLOOR = "FLOOR"
+    CAST_CEIL = "CEIL"
+    CAST_TRUNC = "TRUNC"
+    CAST_ODD = "ODD"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "RoundMode | None":
+        return cls.CAST_RINT if value == "CAST_RINT" else None
+
+
+class SaturationMode(StrEnum):
+    ON = "ON"
+    OFF = "OFF"
+
+
+class Precision(StrEnum):
+    DEFAULT = "default"
+    HIGH_PRECISION = "high_precision"
+
+
+class AtomicType(StrEnum):
+    AtomicNone = "atomic_none"
+    AtomicAdd = "atomic_add"
+
+
+class STPhase(StrEnum):
+    Unspecified = "unspecified"
+    Partial = "partial"
+    Final = "final"
+
+
+class AccPhase(StrEnum):
+    Unspecified = "unspecified"
+    Partial = "partial"
+    Final = "final"
+
+
+class ReluPreMode(StrEnum):
+    NoRelu = "no_relu"
+    NormalRelu = "normal_relu"
+
+
+class AccToVecMode(StrEnum):
+    SingleModeVec0 = "single_mode_vec0"
+    SingleModeVec1 = "single_mode_vec1"
+    DualModeSplitM = "dual_mode_split_m"
+    DualModeSplitN = "dual_mode_split_n"
+
+
+class TFillPadMode(StrEnum):
+    Normal = "normal"
+    InPlace = "in_place"
+    Expand = "expand"
+
+
+class NotifyOp(StrEnum):
+    AtomicAdd = "atomic_add"
+    Set = "set"
+
+
+class WaitCmp(StrEnum):
+    EQ = "eq"
+    NE = "ne"
+    GT = "gt"
+    GE = "ge"
+    LT = "lt"
+    LE = "le"
+
+
+@irdl_attr_definition
+class AddressSpaceAttr(_Bracketed, EnumAttribute[Space]):
+    name = "pto.address_space"
+
+
+@irdl_attr_definition
+class PipeAttr(_Bracketed, EnumAttribute[Pipe]):
+    name = "pto.pipe"
+
+
+@irdl_attr_definition
+class EventAttr(_Bracketed, EnumAttribute[Event]):
+    name = "pto.event"
+
+
+@irdl_attr_definition
+class LayoutAttr(_Bracketed, EnumAttribute[Layout]):
+    name = "pto.layout"
+
+
+@irdl_attr_definition
+class PadValueAttr(_Bracketed, EnumAttribute[PadValue]):
+    name = "pto.pad_value"
+
+
+@irdl_attr_definition
+class KernelKindAttr(_Bracketed, EnumAttribute[KernelKind]):
+    name = "pto.kernel_kind"
+
+
+@irdl_attr_definition
+class FenceScopeAttr(_Bracketed, EnumAttribute[FenceScope]):
+    name = "pto.fence_scope"
+
+
+@irdl_attr_definition
+class SyncAllModeAttr(_Bracketed, EnumAttribute[SyncAllMode]):
+    name = "pto.sync_all_mode"
+
+
+@irdl_attr_definition
+class SyncCoreTypeAttr(_Bracketed, EnumAttribute[SyncCoreType]):
+    name = "pto.sync_core_type"
+
+
+@irdl_attr_definition
+class AccToVecModeAttr(_Bracketed, EnumAttribute[AccToVecMode]):
+    name = "pto.acc_to_vec_mode"
+
+
+@irdl_attr_definition
+class RoundModeAttr(_Spaced, EnumAttribute[RoundMode]):
+    name = "pto.round_mode"
+
+
+@irdl_attr_definition
+class SaturationModeAttr(_Spaced, EnumAttribute[SaturationMode]):
+    name = "pto.saturation_mode"
+
+
+@irdl_attr_definition
+class AtomicTypeAttr(_Spaced, EnumAttribute[AtomicType]):
+    name = "pto.atomic_type"
+
+
+@irdl_attr_definition
+class STPhaseAttr(_Spaced, EnumAttribute[STPhase]):
+    name = "pto.st_phase"
+
+
+@irdl_attr_definition
+class AccPhaseAttr(_Spaced, EnumAttribute[AccPhase]):
+    name = "pto.acc_phase"
+
+
+@irdl_attr_definition
+class ReluPreModeAttr(_Spaced, EnumAttribute[ReluPreMode]):
+    name = "pto.relu_pre_mode"
+
+
+@irdl_attr_definition
+class NotifyOpAttr(_Spaced, EnumAttribute[NotifyOp]):
+    name = "pto.notify_op"
+
+
+@irdl_attr_definition
+class WaitCmpAttr(_Spaced, EnumAttribute[WaitCmp]):
+    name = "pto.wait_cmp"
+
+
+@irdl_attr_definition
+class DivPrecisionAttr(_Spaced, EnumAttribute[Precision]):
+    name = "pto.div_precision"
+
+
+@irdl_attr_definition
+class ExpPrecisionAttr(_Spaced, EnumAttribute[Precision]):
+    name = "pto.exp_precision"
+
+
+@irdl_attr_definition
+class LogPrecisionAttr(_Spaced, EnumAttribute[Precision]):
+    name = "pto.log_precision"
+
+
+@irdl_attr_definition
+class RecipPrecisionAttr(_Spaced, EnumAttribute[Precision]):
+    name = "pto.recip_precision"
+
+
+@irdl_attr_definition
+class RsqrtPrecisionAttr(_Spaced, EnumAttribute[Precision]):
+    name = "pto.rsqrt_precision"
+
+
+@irdl_attr_definition
+class SqrtPrecisionAttr(_Spaced, EnumAttribute[Precision]):
+    name = "pto.sqrt_precision"

@@ -1,0 +1,141 @@
+"""The base class of every `pto` op, and questions about an op's surroundings."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import ClassVar, Self
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, ModuleOp, StringAttr, i32
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.irdl import AttrSizedOperandSegments, ParsePropInAttrDict
+from xdsl.printer import Printer
+
+from ptoas.dialects.pto.attributes import KernelKind, KernelKindAttr
+from ptoas.dialects.pto.effects import Access, FlagId, Kind, Phase, Role
+from ptoas.dialects.pto.target import Arch, Pipe
+from ptoas.dialects.pto.tile import Tile
+from ptoas.dialects.syntax import LazyFormatOp
+
+TARGET_ARCH = "pto.target_arch"
+KERNEL_KIND = "pto.kernel_kind"
+SEGMENT_SIZES = AttrSizedOperandSegments.attribute_name
+SEGMENTED = (AttrSizedOperandSegments(as_property=True),)
+"""`irdl_options` for an op with more than one optional or variadic operand."""
+
+Operands = Mapping[str, SSAValue | Sequence[SSAValue] | None]
+
+
+class PTOOp(LazyFormatOp):
+    """An op states its rules in `check` and its effects in `phases`. The class variables cover the usual cases."""
+
+    irdl_options = (ParsePropInAttrDict(),)
+
+    PIPE: ClassVar[Pipe | None] = None
+    KIND: ClassVar[Kind] = Kind.PLAIN
+    READS: ClassVar[tuple[str, ...]] = ()
+    WRITES: ClassVar[tuple[str, ...]] = ()
+    SCRATCH: ClassVar[tuple[str, ...]] = ()
+    PUBLISHES: ClassVar[bool] = False
+    """Whether the op tells other cores about this core's stores, which must then be complete."""
+    ONLY_YIELDS: ClassVar[bool] = False
+    """Whether the op may go when nothing uses its results, though it is not pure."""
+
+    def check(self, arch: Arch) -> None:
+        """Raises `VerifyException` for what IRDL's constraints cannot say."""
+
+    def verify_(self) -> None:
+        self.check(arch_of(self))
+
+    def pipe(self, arch: Arch) -> Pipe | None:
+        return self.PIPE
+
+    def accesses(self, arch: Arch) -> list[Access]:
+        roles = ((self.READS, Role.READ), (self.WRITES, Role.WRITE), (self.SCRATCH, Role.SCRATCH))
+        return [Access(value, role) for names, role in roles for name in names if (value := self.operand(name))]
+
+    def phases(self, arch: Arch) -> tuple[Phase, ...]:
+        pipe = self.pipe(arch)
+        return () if pipe is None else (Phase(pipe, tuple(self.accesses(arch)), self.KIND),)
+
+    def library_flags(self, arch: Arch) -> frozenset[FlagId]:
+        """The flags that the library call uses inside, which must not be pending across it."""
+        return frozenset()
+
+    def missing_scratch(self, arch: Arch) -> Tile | None:
+        """The `tmp` tile to supply, if it was left out and the library has no right form without it."""
+        return None
+
+    def operand(self, name: str) -> SSAValue | None:
+        """A single or optional operand by name; None too if the op has no such operand."""
+        value: SSAValue | None = getattr(self, name, None)
+        return value
+
+    def named_operands(self) -> dict[str, SSAValue | Sequence[SSAValue] | None]:
+        return {name: getattr(self, name) for name, _ in self.get_irdl_definition().operands}
+
+    @classmethod
+    def make(
+        cls,
+        operands: Operands,
+        result_types: Sequence[Attribute] = (),
+        attributes: Mapping[str, Attribute] = {},
+    ) -> Self:
+        """Builds the op from operands by name. The attributes that the op defines become its properties."""
+        definition = cls.get_irdl_definition()
+        groups = [_as_group(operands.get(name)) for name, _ in definition.operands]
+        properties = {name: value for name, value in attributes.items() if name in definition.properties}
+        if SEGMENT_SIZES in definition.properties:
+            properties[SEGMENT_SIZES] = _segment_sizes(tuple(map(len, groups)))
+        return cls.create(
+            operands=[value for group in groups for value in group],
+            result_types=result_types,
+            properties=properties,
+            attributes={name: value for name, value in attributes.items() if name not in properties},
+        )
+
+    def print_attributes(self, printer: Printer, *elsewhere: str) -> None:
+        """Prints the attribute dictionary, without the entries that the op's syntax has `elsewhere`."""
+        printer.print_op_attributes(self.properties | self.attributes, reserved_attr_names=(SEGMENT_SIZES, *elsewhere))
+
+
+def _as_group(operand: SSAValue | Sequence[SSAValue] | None) -> Sequence[SSAValue]:
+    return () if operand is None else (operand,) if isinstance(operand, SSAValue) else operand
+
+
+@cache
+def _segment_sizes(sizes: tuple[int, ...]) -> Attribute:
+    return DenseArrayBase.from_list(i32, sizes)
+
+
+def arch_of(op: Operation) -> Arch:
+    """The arch that the outermost module names."""
+    module = op.get_toplevel_object()
+    name = module.attributes.get(TARGET_ARCH) if isinstance(module, ModuleOp) else None
+    return Arch.named(name.data if isinstance(name, StringAttr) else "")
+
+
+def function_of(op: Operation) -> FuncOp | None:
+    parent: Operation | None = op
+    while parent is not None and not isinstance(parent, FuncOp):
+        parent = parent.parent_op()
+    return parent
+
+
+def functions(module: ModuleOp) -> list[FuncOp]:
+    return [op for op in module.ops if isinstance(op, FuncOp)]
+
+
+def kernel_kind(op: Operation) -> KernelKind | None:
+    """The kind of core that runs `op`, if its function says."""
+    function = function_of(op)
+    kind = function.attributes.get(KERNEL_KIND) if function else None
+    return kind.data if isinstance(kind, KernelKindAttr) else None
+
+
+def constant_of(value: SSAValue | None) -> int | None:
+    """The integer that `value` is, if an `arith.constant` gives it."""
+    if value is not None and isinstance(op := value.owner, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
+        number: int = op.value.value.data
+        return number
+    return None

@@ -1,0 +1,253 @@
+"""Ops that declare tiles, and that see one tile's bytes as another."""
+
+from typing import ClassVar, Self
+
+from xdsl.dialects.builtin import I64, ArrayAttr, IndexType, IntegerAttr, i64
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import (
+    irdl_op_definition,
+    operand_def,
+    opt_operand_def,
+    prop_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import Pure
+
+from ptoas.dialects.pto import rules
+from ptoas.dialects.pto.base import SEGMENTED, PTOOp, constant_of
+from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Space
+from ptoas.dialects.pto.tile import Tile, shape_text
+from ptoas.dialects.pto.types import TileBufType, tile_of
+from ptoas.dialects.pto.views import INDEX, parse_index_list, print_index_list
+
+_VALID_NAMES = ("valid_row", "valid_col")
+
+
+def check_valid_operands(op: PTOOp, tile: Tile) -> None:
+    """Constant valid sizes lie within the tile."""
+    for name, room in zip(_VALID_NAMES, tile.shape, strict=True):
+        if (size := constant_of(op.operand(name))) is not None:
+            rules.require(0 <= size <= room, f"expects {name} to be 0 to {room}, not {size}")
+
+
+def _check_layout(tile: Tile) -> None:
+    if not tile.is_boxed:
+        line, length = ("row", tile.cols) if tile.is_row_major else ("column", tile.rows)
+        size = length * tile.element_bytes
+        rules.require(size % BLOCK_BYTES == 0, f"expects each {line} to be a multiple of 32 bytes, not {size}")
+        return
+    box_rows, box_cols = tile.box
+    rows_are_free = tile.space is Space.VEC or tile.rows == 1 or tile.space is Space.SCALING
+    rules.require(
+        tile.cols % box_cols == 0 and (rows_are_free or tile.rows % box_rows == 0),
+        f"expects the shape {shape_text(tile.shape)} to be whole boxes of {shape_text(tile.box)}",
+    )
+
+
+@irdl_op_definition
+class AllocTileOp(PTOOp):
+    """Declares a tile, at a byte address of its memory, with the valid sizes that its type leaves open."""
+
+    name = "pto.alloc_tile"
+    addr = opt_operand_def(i64)
+    valid_row = opt_operand_def(IndexType)
+    valid_col = opt_operand_def(IndexType)
+    result = result_def(TileBufType)
+    irdl_options = SEGMENTED
+    ONLY_YIELDS: ClassVar = True
+    OPERAND_TYPES: ClassVar[dict[str, Attribute]] = {"addr": i64, "valid_row": INDEX, "valid_col": INDEX}
+
+    def check(self, arch: Arch) -> None:
+        tile = tile_of(self.result)
+        _check_layout(tile)
+        for name, size in zip(_VALID_NAMES, tile.valid_shape, strict=True):
+            if size is None:
+                rules.require(self.operand(name), f"needs a {name} operand, because the type has '?' for it")
+            else:
+                rules.require(not self.operand(name), f"takes no {name} operand, because the type fixes it at {size}")
+        check_valid_operands(self, tile)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        operands = {}
+        for name, operand_type in cls.OPERAND_TYPES.items():
+            if parser.parse_optional_keyword(name):
+                parser.parse_punctuation("=")
+                operands[name] = parser.parse_operand(operand_type)
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        return cls.make(operands, [parser.parse_type()], attributes)
+
+    def print(self, printer: Printer) -> None:
+        for name in self.OPERAND_TYPES:
+            if value := self.operand(name):
+                printer.print_string(f" {name} = ")
+                printer.print_ssa_value(value)
+        self.print_attributes(printer)
+        printer.print_string(" : ")
+        printer.print_attribute(self.result.type)
+
+
+@irdl_op_definition
+class DeclareTileOp(PTOOp):
+    """Declares a tile that gets its address from `pto.tpop`."""
+
+    name = "pto.declare_tile"
+    result = result_def(TileBufType)
+    SYNTAX: ClassVar = "attr-dict `->` type($result)"
+    ONLY_YIELDS: ClassVar = True
+
+    def check(self, arch: Arch) -> None:
+        _check_layout(tile_of(self.result))
+
+
+@irdl_op_definition
+class SubViewOp(PTOOp):
+    """A window of a tile, which shares its bytes."""
+
+    name = "pto.subview"
+    source = operand_def(TileBufType)
+    offsets = var_operand_def(IndexType)
+    valid_row = opt_operand_def(IndexType)
+    valid_col = opt_operand_def(IndexType)
+    sizes = prop_def(ArrayAttr[IntegerAttr[I64]])
+    result = result_def(TileBufType)
+    irdl_options = SEGMENTED
+    traits = traits_def(Pure())
+
+    def check(self, arch: Arch) -> None:
+        source, window = tile_of(self.source), tile_of(self.result)
+        sizes = tuple(size.value.data for size in self.sizes)
+        rules.require(len(self.offsets) == len(sizes) == 2, "expects two offsets and two sizes")
+        rules.require(window.shape == sizes, f"expects the result's shape to be the sizes, {shape_text(sizes)}")
+        alike = source._replace(
+            rows=window.rows, cols=window.cols, valid_rows=window.valid_rows, valid_cols=window.valid_cols
+        )
+        rules.require(window == alike, "expects the result to keep the source's space, element type and layout")
+        rules.require(bool(self.valid_row) == bool(self.valid_col), "expects both valid sizes or neither")
+        check_valid_operands(self, window)
+        for axis, noun in enumerate(("rows", "columns")):
+            start, size, room = constant_of(self.offsets[axis]) or 0, sizes[axis], source.shape[axis]
+            rules.require(
+                0 <= start <= room - size, f"covers {noun} {start} to {start + size}, but the source has {room}"
+            )
+            box = source.box[axis]
+            rules.require(
+                start % box == size % box == 0, f"expects the offset and size in {noun} to be multiples of {box}"
+            )
+            given, typed = self.operand(_VALID_NAMES[axis]), window.valid_shape[axis]
+            if typed is None:
+                rules.require(given, f"needs valid [...], because the result has '?' for its valid {noun}")
+            elif given:
+                rules.require(
+                    constant_of(given) == typed, f"expects valid [...] to give the result's {typed} valid {noun}"
+                )
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        source = parser.parse_unresolved_operand()
+        offsets = parse_index_list(parser)
+        parser.parse_keyword("sizes")
+        sizes = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_integer)
+        position = parser.pos
+        valid = parse_index_list(parser) if parser.parse_optional_keyword("valid") else []
+        if len(valid) not in (0, 2):
+            parser.raise_error("expected two valid sizes", position)
+        attributes = parser.parse_optional_attr_dict()
+        attributes["sizes"] = ArrayAttr([IntegerAttr(size, i64) for size in sizes])
+        parser.parse_punctuation(":")
+        resolved = parser.resolve_operand(source, parser.parse_type())
+        parser.parse_punctuation("->")
+        valid_operands = dict(zip(_VALID_NAMES, valid, strict=False))
+        return cls.make({"source": resolved, "offsets": offsets, **valid_operands}, [parser.parse_type()], attributes)
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_ssa_value(self.source)
+        print_index_list(printer, "", self.offsets)
+        printer.print_string(f" sizes {[size.value.data for size in self.sizes]}")
+        if self.valid_row and self.valid_col:
+            print_index_list(printer, " valid ", (self.valid_row, self.valid_col))
+        self.print_attributes(printer, "sizes")
+        printer.print_string(f" : {self.source.type} -> {self.result.type}")
+
+
+class ReinterpretOp(PTOOp):
+    """The bytes of a tile under another type."""
+
+    src = operand_def(TileBufType)
+    result = result_def(TileBufType)
+    traits = traits_def(Pure())
+    SYNTAX: ClassVar[str] = "$src attr-dict `:` type($src) `->` type($result)"
+
+
+@irdl_op_definition
+class TReshapeOp(ReinterpretOp):
+    """The same bytes in another shape."""
+
+    name = "pto.treshape"
+
+    def check(self, arch: Arch) -> None:
+        src, result = tile_of(self.src), tile_of(self.result)
+        rules.in_space(self, src.space, "result")
+        sizes = f"{src.size_bytes} and {result.size_bytes}"
+        rules.require(src.size_bytes == result.size_bytes, f"expects the same total byte size, not {sizes}")
+        rules.require(src.is_boxed == result.is_boxed, "cannot reshape between boxed and non-boxed layouts")
+
+
+@irdl_op_definition
+class SetValidShapeOp(PTOOp):
+    """Changes a tile's valid shape from here on."""
+
+    name = "pto.set_validshape"
+    source = operand_def(TileBufType)
+    valid_row = operand_def(IndexType)
+    valid_col = operand_def(IndexType)
+    SYNTAX: ClassVar = "$source `,` $valid_row `,` $valid_col attr-dict `:` type($source)"
+
+    def check(self, arch: Arch) -> None:
+        tile = tile_of(self.source)
+        rules.require(tile.valid_shape == (None, None), "expects a tile whose valid shape is ?x?")
+        check_valid_operands(self, tile)
+
+
+@irdl_op_definition
+class GetValidShapeOp(PTOOp):
+    """A tile's valid shape at this point."""
+
+    name = "pto.get_validshape"
+    source = operand_def(TileBufType)
+    valid_row = result_def(IndexType)
+    valid_col = result_def(IndexType)
+    SYNTAX: ClassVar = "$source attr-dict `:` type($source)"
+    ONLY_YIELDS: ClassVar = True
+
+
+def known_valid_shape(value: SSAValue) -> tuple[int | None, int | None]:
+    """The valid sizes that a tile has all its life, from its type or from constants where it is declared."""
+    rows, cols = tile_of(value).valid_shape
+    owner = value.owner
+    if isinstance(owner, AllocTileOp | SubViewOp) and None in (rows, cols):
+        for use in value.uses:
+            # Outside the dialect are calls and control flow, past which the tile may change under another name.
+            if isinstance(use.operation, SetValidShapeOp) or not isinstance(use.operation, PTOOp):
+                return rows, cols
+        rows = constant_of(owner.valid_row) if rows is None else rows
+        cols = constant_of(owner.valid_col) if cols is None else cols
+    return rows, cols
+
+
+def storage_of(value: SSAValue) -> Tile:
+    """The tile as the library sees it, which for a narrow subview has its parent's shape."""
+    windows = []
+    while isinstance(value.owner, SubViewOp):
+        windows.append(tile_of(value))
+        value = value.owner.source
+    storage = tile_of(value)
+    for window in reversed(windows):
+        storage = storage.storage_of(window)
+    return storage

@@ -1,0 +1,60 @@
+"""Element types. A dtype is the type's spelling in the IR, such as "f32"."""
+
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import IndexType, IntegerType, Signedness
+from xdsl.ir import Attribute
+
+from ptoas.dialects.pto.target import Arch
+
+DTYPE_BYTES = {
+    **{f"{sign}i{8 * size}": size for sign in ("", "s", "u") for size in (1, 2, 4, 8)},
+    "f16": 2,
+    "bf16": 2,
+    "f32": 4,
+    "f64": 8,
+    "f8E4M3": 1,
+    "f8E4M3FN": 1,
+    "f8E5M2": 1,
+}
+
+_SIGN_PREFIX = {Signedness.SIGNLESS: "i", Signedness.SIGNED: "si", Signedness.UNSIGNED: "ui"}
+
+
+def dtype_of(scalar_type: Attribute) -> str:
+    """Equal to `str(scalar_type)`, without the cost of a printer for the common types."""
+    if isinstance(scalar_type, IntegerType):
+        return f"{_SIGN_PREFIX[scalar_type.signedness.data]}{scalar_type.width.data}"
+    if isinstance(scalar_type, IndexType) or scalar_type.name in DTYPE_BYTES:
+        return scalar_type.name
+    return str(scalar_type)
+
+
+def family(dtype: str) -> str:
+    """The name under which tables list a dtype: `i32` covers `ui32` and `si32`, and `f8` every 8-bit float."""
+    return "f8" if dtype.startswith("f8") else dtype.lstrip("su")
+
+
+def is_integer(dtype: str) -> bool:
+    return family(dtype).startswith("i")
+
+
+def is_scalar(value_type: Attribute) -> bool:
+    dtype = dtype_of(value_type)
+    return dtype in DTYPE_BYTES or dtype in ("index", "i1")
+
+
+class DTypes(NamedTuple):
+    """The dtype families that an op takes, as words."""
+
+    both: str
+    a5_also: str = ""
+
+    def on(self, arch: Arch) -> list[str]:
+        return self.both.split() + (self.a5_also.split() if arch is Arch.A5 else [])
+
+
+FLOATS = DTypes("f16 f32")
+NUMBERS = DTypes("i16 i32 f16 f32", a5_also="i8")
+NUMBERS_AND_BF16 = DTypes("i16 i32 f16 f32", a5_also="i8 bf16")
+COPYABLE = DTypes("i8 i16 i32 f16 bf16 f32")

@@ -1,0 +1,78 @@
+"""Matrix products on the cube unit."""
+
+from typing import ClassVar
+
+from xdsl.irdl import irdl_op_definition, opt_prop_def
+
+from ptoas.dialects.pto import rules
+from ptoas.dialects.pto.attributes import AccPhase, AccPhaseAttr, BLayout, SLayout
+from ptoas.dialects.pto.dps import DpsOp, tile_operand
+from ptoas.dialects.pto.dtypes import DTypes, family
+from ptoas.dialects.pto.target import Arch, Pipe, Space
+from ptoas.dialects.pto.tile import shape_text
+
+_LARGEST_SIDE = 4095
+_A5_LAYOUTS = {
+    "lhs": (BLayout.ColMajor, SLayout.RowMajor),
+    "rhs": (BLayout.RowMajor, SLayout.ColMajor),
+    "dst": (BLayout.ColMajor, SLayout.RowMajor),
+}
+
+
+class MatmulOp(DpsOp):
+    accPhase = opt_prop_def(AccPhaseAttr, default_value=AccPhaseAttr(AccPhase.Unspecified))
+    PIPE: ClassVar[Pipe | None] = Pipe.M
+    READS: ClassVar[tuple[str, ...]] = ("acc_in", "lhs", "rhs")
+    DTYPES: ClassVar[DTypes] = DTypes("i8 f16 bf16 f32", a5_also="f8")
+
+    def check(self, arch: Arch) -> None:
+        rules.in_space(self, Space.LEFT, "lhs")
+        rules.in_space(self, Space.RIGHT, "rhs")
+        rules.in_space(self, Space.ACC, "acc_in", "dst")
+        tiles = dict(rules.tiles(self, "lhs", "rhs", "dst"))
+        lhs, rhs, dst = tiles.values()
+        rules.dtype_in(self, self.DTYPES, arch, "lhs", "rhs")
+        if {family(lhs.dtype), family(rhs.dtype)} != {"f8"}:
+            rules.same_dtype(self, "lhs", "rhs")
+        product = "i32" if family(lhs.dtype) == "i8" else "f32"
+        rules.require(
+            family(dst.dtype) == product, f"expects dst to be {product} for {lhs.dtype} inputs, not {dst.dtype}"
+        )
+        rules.same_dtype(self, "dst", "acc_in")
+        rules.require(
+            lhs.cols == rhs.rows and dst.shape == (lhs.rows, rhs.cols),
+            "expects shapes MxK, KxN and MxN, not " + ", ".join(shape_text(tile.shape) for tile in tiles.values()),
+        )
+        sides = (lhs.valid_rows, lhs.valid_cols, rhs.valid_cols)
+        rules.require(
+            max(side or 0 for side in sides) <= _LARGEST_SIDE, f"expects m, k and n of at most {_LARGEST_SIDE}"
+        )
+        if arch is Arch.A5:
+            for name, (blayout, slayout) in _A5_LAYOUTS.items():
+                rules.require(
+                    (tiles[name].blayout, tiles[name].slayout) == (blayout, slayout),
+                    f"expects {name} to use blayout={blayout}, slayout={slayout} on a5",
+                )
+
+
+@irdl_op_definition
+class TMatmulOp(MatmulOp):
+    """dst = lhs @ rhs"""
+
+    name = "pto.tmatmul"
+    lhs = tile_operand()
+    rhs = tile_operand()
+    dst = tile_operand()
+    INS: ClassVar = ("lhs", "rhs")
+
+
+@irdl_op_definition
+class TMatmulAccOp(MatmulOp):
+    """dst = acc_in + lhs @ rhs"""
+
+    name = "pto.tmatmul.acc"
+    acc_in = tile_operand()
+    lhs = tile_operand()
+    rhs = tile_operand()
+    dst = tile_operand()
+    INS: ClassVar = ("acc_in", "lhs", "rhs")

@@ -1,0 +1,222 @@
+"""Vector ops that generate, reorder, join or pad elements."""
+
+from typing import ClassVar
+
+from xdsl.dialects.builtin import BoolAttr, IntegerType, StringAttr
+from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, opt_prop_def
+
+from ptoas.dialects.pto import rules
+from ptoas.dialects.pto.attributes import PadValue, PadValueAttr, TFillPadMode
+from ptoas.dialects.pto.base import constant_of
+from ptoas.dialects.pto.buffers import known_valid_shape
+from ptoas.dialects.pto.dps import DpsOp, VectorOp, scratch_tile, tile_operand
+from ptoas.dialects.pto.dtypes import FLOATS, DTypes
+from ptoas.dialects.pto.effects import Access, FlagId, Kind, Padded, Phase, Role
+from ptoas.dialects.pto.elementwise import scalar_tail
+from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, Space, round_up
+from ptoas.dialects.pto.tile import Tile, shape_text
+from ptoas.dialects.pto.types import TileBufType, tile_of
+
+_SORT_BLOCK = 32
+
+
+@irdl_op_definition
+class TCIOp(VectorOp):
+    """dst[0, j] = start + j, or start - j if `descending`"""
+
+    name = "pto.tci"
+    start = operand_def(IntegerType)
+    tmp = opt_operand_def(TileBufType)
+    dst = tile_operand()
+    descending = opt_prop_def(BoolAttr)
+    INS: ClassVar = ("start", "tmp")
+    DTYPES: ClassVar = DTypes("i16 i32")
+    ONE_DTYPE: ClassVar = ("start", "dst")
+    KIND: ClassVar = Kind.PLAIN
+
+    def check_form(self, arch: Arch) -> None:
+        dst = tile_of(self.dst)
+        rules.require(dst.cols != 1, "expects dst to have more than one column")
+        if arch is Arch.A3:
+            rules.at_least_bytes(self, "tmp", 768 if dst.element_bytes == 4 else 1792)
+
+    def pipe(self, arch: Arch) -> Pipe:
+        return Pipe.V if self.tmp else Pipe.S
+
+
+@irdl_op_definition
+class TTransOp(VectorOp):
+    """dst[i, j] = src[j, i]"""
+
+    name = "pto.ttrans"
+    src = tile_operand()
+    tmp = opt_operand_def(TileBufType)
+    dst = tile_operand()
+    INS: ClassVar = ("src", "tmp")
+    ONE_DTYPE: ClassVar = ("src", "tmp", "dst")
+    KIND: ClassVar = Kind.PLAIN
+    SCRATCH_ON_A5: ClassVar = True
+
+    def check_form(self, arch: Arch) -> None:
+        if arch is Arch.A3:
+            rules.row_major(self, "src")
+
+    def missing_scratch(self, arch: Arch) -> Tile | None:
+        if self.tmp:
+            return None
+        src = tile_of(self.src)
+        if arch is Arch.A5:
+            return scratch_tile(self.src, BLOCK_BYTES)
+        shape = src.cols, round_up(src.rows, 32 if src.element_bytes == 1 else 16)
+        return Tile(Space.VEC, src.dtype, *shape, *shape)
+
+
+@irdl_op_definition
+class TConcatOp(VectorOp):
+    """dst = the columns of src0, then those of src1"""
+
+    name = "pto.tconcat"
+    src0 = tile_operand()
+    src1 = tile_operand()
+    dst = tile_operand()
+    INS: ClassVar = ("src0", "src1")
+    KIND: ClassVar = Kind.PLAIN
+
+    def check_form(self, arch: Arch) -> None:
+        rules.row_major(self, "src0", "src1", "dst")
+        rules.same_valid(self, "src0", "src1", "dst", axes=(rules.ROWS,))
+        total, room = sum(tile_of(src).valid_cols or 0 for src in self.inputs()), tile_of(self.dst).cols
+        rules.require(total <= room, f"joins {total} valid columns, but dst has only {room}")
+
+    def _may_end_on_scalar_pipe(self, arch: Arch) -> bool:
+        cols = known_valid_shape(self.src0)[1]
+        return arch is Arch.A3 and (cols is None or cols * tile_of(self.src0).element_bytes % BLOCK_BYTES != 0)
+
+    def phases(self, arch: Arch) -> tuple[Phase, ...]:
+        if self._may_end_on_scalar_pipe(arch):
+            return (*super().phases(arch), scalar_tail(self.dst, self.src1))
+        return super().phases(arch)
+
+    def library_flags(self, arch: Arch) -> frozenset[FlagId]:
+        return frozenset({FlagId(Pipe.MTE2, Pipe.S, 0)} if self._may_end_on_scalar_pipe(arch) else ())
+
+
+@irdl_op_definition
+class TGatherOp(VectorOp):
+    """dst[i, j] = element indices[i, j] of src, counted along its rows"""
+
+    name = "pto.tgather"
+    src = tile_operand()
+    dst = tile_operand()
+    indices = tile_operand()
+    tmp = opt_operand_def(TileBufType)
+    INS: ClassVar = ("src", "indices", "tmp")
+    DTYPES: ClassVar = DTypes("i16 i32 f16 f32", a5_also="i8 bf16 f8")
+    KIND: ClassVar = Kind.PLAIN
+    READS: ClassVar = ("indices",)
+
+    def check_form(self, arch: Arch) -> None:
+        rules.dtype_in(self, DTypes("i32", a5_also="i16"), arch, "indices")
+        if arch is Arch.A3:
+            rules.same_dtype(self, "indices", "tmp")
+            rules.same_valid(self, "indices", "tmp")
+
+    def accesses(self, arch: Arch) -> list[Access]:
+        return [Access(Padded(self.src), Role.READ), *super().accesses(arch)]
+
+    def missing_scratch(self, arch: Arch) -> Tile | None:
+        if self.tmp:
+            return None
+        indices = tile_of(self.indices)
+        if arch is Arch.A5:
+            return scratch_tile(self.indices, BLOCK_BYTES)
+        return Tile(Space.VEC, indices.dtype, *indices.shape, *indices.shape)
+
+
+@irdl_op_definition
+class TSort32Op(VectorOp):
+    """dst = each run of 32 elements of src in descending order, each followed by its entry of idx"""
+
+    name = "pto.tsort32"
+    src = tile_operand()
+    idx = tile_operand()
+    tmp = opt_operand_def(TileBufType)
+    dst = tile_operand()
+    INS: ClassVar = ("src", "idx", "tmp")
+    DTYPES: ClassVar = FLOATS
+    KIND: ClassVar = Kind.PLAIN
+    READS: ClassVar = ("src", "idx")
+    SCRATCH_ON_A5: ClassVar = True
+
+    def check_form(self, arch: Arch) -> None:
+        rules.row_major(self, "src", "idx", "dst")
+        rules.dtype_in(self, DTypes("i32"), arch, "idx")
+
+    def missing_scratch(self, arch: Arch) -> Tile | None:
+        """The form without scratch drops a last run of fewer than 32."""
+        src, cols = tile_of(self.src), known_valid_shape(self.src)[1]
+        if self.tmp or (cols is not None and cols % _SORT_BLOCK == 0):
+            return None
+        return scratch_tile(self.src, round_up(cols or src.cols, _SORT_BLOCK) * src.element_bytes)
+
+
+@irdl_op_definition
+class TMrgSortOp(VectorOp):
+    """dst = src with each four sorted runs of `block_len` elements merged into one"""
+
+    name = "pto.tmrgsort"
+    src = tile_operand()
+    block_len = operand_def(IntegerType)
+    dst = tile_operand()
+    INS: ClassVar = ("src", "block_len")
+    DTYPES: ClassVar = FLOATS
+    KIND: ClassVar = Kind.PLAIN
+
+    def check_form(self, arch: Arch) -> None:
+        for name, tile in rules.tiles(self, "src", "dst"):
+            rules.require(tile.rows == 1, f"expects {name} to have one row, not {tile.rows}")
+        if (length := constant_of(self.block_len)) is not None:
+            rules.require(length > 0 and length % 64 == 0, f"expects blockLen to be a multiple of 64, not {length}")
+
+
+@irdl_op_definition
+class TFillPadOp(DpsOp):
+    """dst = src in src's valid region, and dst's pad value elsewhere"""
+
+    name = "pto.tfillpad"
+    src = tile_operand()
+    dst = tile_operand()
+    padValue = opt_prop_def(PadValueAttr)
+    INS: ClassVar = ("src",)
+    INFERRED_MODE: ClassVar[str] = "pto.inferred_mode"
+
+    @property
+    def mode(self) -> TFillPadMode:
+        """What the `pto-infer-fillpad` pass found."""
+        mode = self.attributes.get(self.INFERRED_MODE)
+        return TFillPadMode(mode.data) if isinstance(mode, StringAttr) else TFillPadMode.Normal
+
+    def check(self, arch: Arch) -> None:
+        rules.require("mode" not in self.attributes, "does not accept 'mode': it follows from the shapes and addresses")
+        src, dst = tile_of(self.src), tile_of(self.dst)
+        rules.in_space(self, (Space.VEC, Space.MAT), "src")
+        rules.in_space(self, src.space, "dst")
+        rules.same_element_size(self, "src", "dst")
+        rules.require(dst.element_bytes <= 4, f"expects elements of 1, 2 or 4 bytes, not {dst.dtype}")
+        rules.require(dst.pad is not PadValue.Null, "expects dst's pad to be other than null")
+        rules.require(
+            dst.rows >= src.rows and dst.cols >= src.cols,
+            f"expects dst to be at least as large as src, not {shape_text(dst.shape)} for {shape_text(src.shape)}",
+        )
+        rules.require(src.space is Space.VEC or src == dst, "expects src and dst to have the same type when in mat")
+        if self.padValue:
+            rules.require(dst.space is Space.MAT, "takes padValue only for mat tiles")
+            rules.require(self.padValue.data is dst.pad, f"expects padValue to equal dst's pad, {dst.pad}")
+
+    def phases(self, arch: Arch) -> tuple[Phase, ...]:
+        dst = tile_of(self.dst)
+        filled = Access(Padded(self.dst), Role.WRITE)
+        main = Phase(Pipe.MTE2 if dst.space is Space.MAT else Pipe.V, (Access(self.src, Role.READ), filled))
+        if arch is Arch.A3 and dst.space is Space.VEC and dst.element_bytes == 1:
+            return main, Phase(Pipe.S, (filled,))
+        return (main,)

@@ -1,0 +1,94 @@
+"""Verifies a module, and names the op at fault. xDSL's own `verify` does not say which op failed."""
+
+import re
+
+from xdsl.dialects import arith, func, scf
+from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
+from xdsl.ir import Block, Operation
+from xdsl.traits import IsTerminator
+from xdsl.utils.exceptions import VerifyException
+
+from ptoas.dialects.diagnostics import about, op_error, suggestion
+from ptoas.dialects.pto.attributes import KernelKindAttr
+from ptoas.dialects.pto.base import KERNEL_KIND, PTOOp, constant_of
+from ptoas.dialects.pto.dtypes import is_scalar
+from ptoas.dialects.pto.rules import require
+
+_STRUCTURE = (func.CallOp, func.ReturnOp, scf.ForOp, scf.IfOp, scf.YieldOp)
+_POSITION_IN_MESSAGE = re.compile(r" (expected )?at positions? [\d to]+ does not verify:")
+
+
+def verify_module(module: ModuleOp) -> None:
+    """Raises `CompileError` at the first op that is wrong."""
+    if len(module.body.blocks) != 1:
+        raise op_error(module, "expects one block")
+    symbols: dict[str, Operation] = {}
+    for op in module.ops:
+        if not isinstance(op, func.FuncOp):
+            raise op_error(op, "is not supported directly in a module, which holds functions")
+        _verify_op(op)
+        if (first := symbols.setdefault(op.sym_name.data, op)) is not op:
+            raise op_error(op, f"redefines @{op.sym_name.data}", about(first, "note", "first defined here"))
+    for function in module.ops:
+        for op in function.regions[0].walk():
+            _verify_op(op)
+
+
+def _verify_op(op: Operation) -> None:
+    try:
+        op.verify_()
+        if isinstance(op, PTOOp):
+            _check_attribute_names(op)
+        else:
+            _check_standard_op(op)
+    except VerifyException as error:
+        raise op_error(op, " ".join(_POSITION_IN_MESSAGE.sub(":", str(error)).split())) from error
+
+
+def _check_attribute_names(op: PTOOp) -> None:
+    """A name with a dialect prefix is an annotation. Any other that the op does not know would change nothing."""
+    for name in op.attributes:
+        if "." not in name:
+            known = list(op.get_irdl_definition().properties)
+            raise VerifyException(f"has no attribute '{name}'{suggestion(name, known)}")
+
+
+def _check_standard_op(op: Operation) -> None:
+    if isinstance(op, func.FuncOp):
+        require(isinstance(op.parent_op(), ModuleOp), "must be directly in the module")
+        kind = op.attributes.get(KERNEL_KIND)
+        require(kind is None or isinstance(kind, KernelKindAttr), f"expects {KERNEL_KIND} to be a #pto.kernel_kind")
+        require(len(op.body.blocks) <= 1, "has several blocks; only scf.for and scf.if are supported")
+        for block in op.body.blocks:
+            require(isinstance(block.last_op, func.ReturnOp), "must end with a return")
+    elif isinstance(op, _STRUCTURE):
+        _check_structure(op)
+    elif op.dialect_name() == "arith" or isinstance(op, UnrealizedConversionCastOp):
+        require(len(op.results) == 1 and (op.operands or isinstance(op, arith.ConstantOp)), "is not supported")
+        for value in () if isinstance(op, arith.SelectOp) else (*op.operands, *op.results):
+            if not is_scalar(value.type):
+                raise VerifyException(f"is not supported on {value.type}")
+    else:
+        raise VerifyException("is not supported")
+
+
+def _check_structure(op: Operation) -> None:
+    require(not op.has_trait(IsTerminator) or op.next_op is None, "must be the last op of its block")
+    if isinstance(op, scf.ForOp):
+        step = constant_of(op.step)
+        require(step is None or step > 0, f"expects a positive step, not {step}")
+        require(op.iter_args.types == op.result_types, "expects one result for each of its iter_args")
+    if isinstance(op, scf.IfOp):
+        require(op.false_region.blocks or not op.results, "needs an else, because it has results")
+    for region in op.regions:
+        require(len(region.blocks) <= 1, "expects one block in each region")
+        for block in region.blocks:
+            _check_yield(op, block)
+
+
+def _check_yield(op: Operation, block: Block) -> None:
+    expected = ", ".join(map(str, op.result_types))
+    require(isinstance(block.last_op, scf.YieldOp), f"expects each region to end with an scf.yield of ({expected})")
+    assert block.last_op is not None
+    found = ", ".join(map(str, block.last_op.operand_types))
+    require(found == expected, f"has the results ({expected}), but a region yields ({found})")

@@ -1,0 +1,1 @@
+"""What the compiler does. This layer imports the dialects and xDSL."""

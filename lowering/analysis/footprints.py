@@ -1,0 +1,266 @@
+"""Which bytes an operand may touch. Every question of aliasing is answered here."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from xdsl.dialects import arith, func, scf
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
+
+from ptoas.dialects.pto.buffers import AllocTileOp, DeclareTileOp, ReinterpretOp, SubViewOp, storage_of
+from ptoas.dialects.pto.dtypes import DTYPE_BYTES
+from ptoas.dialects.pto.effects import Element, FixedBytes, Padded, Slots, Target
+from ptoas.dialects.pto.queues import InitializePipeOp, TPopOp
+from ptoas.dialects.pto.target import Space
+from ptoas.dialects.pto.types import PtrType, TileBufType, ViewType, array_of, element_dtype, tile_of
+from ptoas.dialects.pto.views import AddPtrOp, MakeTensorViewOp, PartitionViewOp
+from ptoas.lowering.analysis.linear import Linear, Range
+from ptoas.lowering.analysis.values import Trips, Values
+
+Memory = Space | SSAValue
+"""An on-chip memory, or the buffer behind a pointer argument. `Space.GM` stands for any such buffer."""
+
+EVERYWHERE = Range(-(1 << 256), 1 << 256)
+
+
+class Footprint(NamedTuple):
+    """`length` bytes from `start`, and again at each multiple of the pitches. No start means anywhere."""
+
+    memory: Memory
+    start: Linear | None = None
+    length: int = 0
+    repeats: tuple[tuple[int, int], ...] = ()
+    """(count, pitch) for each further dimension."""
+
+    @property
+    def _spread(self) -> Linear:
+        """The distance of any run's first byte from `start`."""
+        runs = (Linear.unknown(Range(0, count - 1), 0) * pitch for count, pitch in self.repeats)
+        return sum(runs, Linear(0))
+
+    @property
+    def hull(self) -> Range:
+        """The first and last byte, over all runs of the function."""
+        if self.start is None:
+            return EVERYWHERE
+        low, high = (self.start + self._spread if self.repeats else self.start).range
+        return Range(low, high + self.length - 1)
+
+    def earlier(self, loop: Trips, distance: Linear) -> "Footprint":
+        """The bytes that the same operand had `distance` iterations ago."""
+        if self.start is None or not self.start.terms:
+            return self
+        return self._replace(start=self.start.earlier(loop.depth, loop.counter, distance))
+
+    def may_overlap(self, other: "Footprint") -> bool:
+        if self.memory is not other.memory:
+            return may_share(self.memory, other.memory)
+        if self.start is None or other.start is None:
+            return True
+        gap = (other.start - self.start).with_remainders_paired() + other._spread - self._spread
+        return gap.may_lie_in(Range(1 - other.length, self.length - 1))
+
+
+def is_global(memory: Memory) -> bool:
+    return memory is Space.GM or isinstance(memory, SSAValue)
+
+
+def may_share(first: Memory, second: Memory) -> bool:
+    return first is second or (is_global(first) and is_global(second) and Space.GM in (first, second))
+
+
+class Footprints:
+    """The footprints in one function. A value has several if control flow chooses among tiles or pointers."""
+
+    def __init__(self, function: func.FuncOp, values: Values, *, is_called: bool = False) -> None:
+        self.values = values
+        self._arguments_may_alias = is_called or function.sym_visibility is not None
+        self._addresses: dict[SSAValue, Footprint | None] = {}
+        self._roots: dict[SSAValue, list[Footprint]] = {}
+
+    def of(self, target: Target) -> list[Footprint]:
+        if isinstance(target, FixedBytes):
+            return [Footprint(target.space, Linear(target.start), target.size)]
+        if isinstance(target, Slots):
+            return [self._slots(target.queue, target.space, 0)]
+        value = target if isinstance(target, SSAValue) else target[0]
+        if (address := self.address(value)) is None:
+            return self._whole_roots(value)
+        if isinstance(target, Element):
+            size = DTYPE_BYTES[element_dtype(value)]
+            return [_moved(address, self.values.of(target.index_value) * size)._replace(length=size)]
+        if isinstance(value.type, TileBufType):
+            return [_tile_footprint(address, value, padded=isinstance(target, Padded))]
+        return self._view_footprint(address, value)
+
+    def buffers(self, value: SSAValue) -> list[Footprint]:
+        """All the global memory that can be reached through a value."""
+        reached = self._whole_roots(value) if isinstance(value.type, PtrType | ViewType) else []
+        return [footprint for footprint in reached if is_global(footprint.memory)]
+
+    def start_alike(self, first: SSAValue, second: SSAValue) -> bool:
+        """Whether two values have the same first byte in every run."""
+        first, second = _uncast(first), _uncast(second)
+        return first is second or (self.address(first) is not None and self.address(first) == self.address(second))
+
+    def address(self, value: SSAValue) -> Footprint | None:
+        """The memory and first byte of a tile, view or pointer, if one expression gives them."""
+        chain = [value]
+        while chain[-1] not in self._addresses and (parent := _parent(chain[-1])):
+            chain.append(parent)
+        for link in reversed(chain):
+            if link not in self._addresses:
+                parent = _parent(link)
+                base = self._addresses[parent] if parent else self._root_address(link)
+                offset = self._offset(link) if base and parent else Linear(0)
+                self._addresses[link] = _moved(base, offset) if base and offset else None
+        return self._addresses[value]
+
+    def _root_address(self, root: SSAValue) -> Footprint | None:
+        if isinstance(root.owner, AllocTileOp) and root.owner.addr:
+            return Footprint(tile_of(root).space, self.values.of(root.owner.addr))
+        if _is_parameter(root) and isinstance(root.type, PtrType) and root.type.data.space is Space.GM:
+            # A caller may pass one buffer twice, which a launch does not.
+            return None if self._arguments_may_alias else Footprint(root, Linear(0))
+        return None
+
+    def _offset(self, value: SSAValue) -> Linear | None:
+        """How many bytes past its parent a derived value starts."""
+        op, size = value.owner, DTYPE_BYTES[element_dtype(value)]
+        if isinstance(op, AddPtrOp):
+            return self.values.of(op.offset) * size
+        if isinstance(op, PartitionViewOp):
+            strides = self._strides(op.source)
+            return None if strides is None else self._dot(op.offsets, strides)
+        if isinstance(op, SubViewOp):
+            # An offset with no known bound is taken to stay inside the parent, whose bytes then stand for it.
+            rooms = zip(op.offsets, tile_of(op.source).shape, strict=True)
+            if not all(Range(0, room).holds(self.values.range(offset)) for offset, room in rooms):
+                return None
+            return self._dot(op.offsets, list(storage_of(op.source).byte_strides))
+        return Linear(0)
+
+    def _dot(self, offsets: Sequence[SSAValue], strides: list[int]) -> Linear:
+        return sum(
+            (self.values.of(offset) * stride for offset, stride in zip(offsets, strides, strict=True)), Linear(0)
+        )
+
+    def _strides(self, view: SSAValue) -> list[int] | None:
+        """In bytes, if all are constants."""
+        if not isinstance(view.owner, MakeTensorViewOp):
+            return None
+        strides = [self.values.of(stride) for stride in view.owner.strides]
+        size = DTYPE_BYTES[element_dtype(view)]
+        return None if any(stride.terms for stride in strides) else [stride.constant * size for stride in strides]
+
+    def _view_footprint(self, address: Footprint, view: SSAValue) -> list[Footprint]:
+        op = view.owner
+        if isinstance(op, PartitionViewOp):
+            sizes, strides = op.sizes, self._strides(op.source)
+        elif isinstance(op, MakeTensorViewOp):
+            sizes, strides = op.shape, self._strides(view)
+        else:
+            strides = None
+        if strides is None:
+            return [Footprint(address.memory)]
+        typed = array_of(view).shape if len(array_of(view).shape) == len(sizes) else (None,) * len(sizes)
+        counts = [max(static or self.values.range(size).high, 1) for size, static in zip(sizes, typed, strict=True)]
+        return [_strided(address, DTYPE_BYTES[element_dtype(view)], list(zip(counts, strides, strict=True)))]
+
+    def _slots(self, queue: SSAValue, space: Space, tile_bytes: int) -> Footprint:
+        """All slots of a queue, since which one a pop gets depends on how many came before."""
+        op = queue.owner
+        assert isinstance(op, InitializePipeOp)
+        base, slot = op.consumer_base(space), op.slot_size.value.data
+        return Footprint(space, base and self.values.of(base), (op.local_slots - 1) * slot + max(slot, tile_bytes))
+
+    def _whole_roots(self, value: SSAValue) -> list[Footprint]:
+        """All of every tile or buffer that `value` may be part of."""
+        if value not in self._roots:
+            found = (footprint for root in _roots(value) for footprint in self._whole(root))
+            self._roots[value] = list(dict.fromkeys(found))
+        return self._roots[value]
+
+    def _whole(self, root: SSAValue) -> Iterator[Footprint]:
+        address = self.address(root)
+        if not isinstance(root.type, TileBufType):
+            space = root.type.data.space if isinstance(root.type, PtrType) else Space.GM
+            yield Footprint(address.memory if address else space)
+            return
+        tile = root.type.data
+        pops = [use.operation for use in root.uses if isinstance(use.operation, TPopOp)]
+        if address:
+            places = [address._replace(length=tile.size_bytes)]
+        elif isinstance(root.owner, DeclareTileOp) and pops:
+            places = [self._slots(pop.pipe_handle, tile.space, tile.size_bytes) for pop in pops]
+        else:
+            places = [Footprint(tile.space)]
+        for place in places:
+            # The value may come from an earlier iteration, when the unknowns in the address were others.
+            low, high = place.hull
+            yield place if place.start is None else Footprint(tile.space, Linear(low), high - low + 1)
+
+
+def _moved(footprint: Footprint, offset: Linear) -> Footprint:
+    return footprint._replace(start=footprint.start and footprint.start + offset)
+
+
+def _strided(address: Footprint, length: int, dimensions: list[tuple[int, int]]) -> Footprint:
+    """Joins the dimensions that follow on without a gap into one run."""
+    repeats = []
+    for count, pitch in sorted(dimensions, key=lambda dimension: dimension[1]):
+        if pitch == length:
+            length *= count
+        elif count > 1 and pitch:
+            repeats.append((count, pitch))
+    return address._replace(length=length, repeats=tuple(repeats))
+
+
+def _tile_footprint(address: Footprint, value: SSAValue, *, padded: bool) -> Footprint:
+    tile, storage = tile_of(value), storage_of(value)
+    if padded or storage.shape == tile.shape:
+        return address._replace(length=storage.size_bytes)
+    count, pitch, length = storage.window(*tile.shape)
+    return _strided(address, length, [(count, pitch)])
+
+
+def _is_parameter(value: SSAValue) -> bool:
+    return isinstance(value, BlockArgument) and isinstance(value.block.parent_op(), func.FuncOp)
+
+
+def _parent(value: SSAValue) -> SSAValue | None:
+    """The tile, view or pointer that `value` is a part of."""
+    derived = SubViewOp | ReinterpretOp | AddPtrOp | MakeTensorViewOp | PartitionViewOp
+    return value.owner.operands[0] if isinstance(value.owner, derived) else None
+
+
+def _uncast(value: SSAValue) -> SSAValue:
+    while isinstance(value.owner, ReinterpretOp):
+        value = value.owner.src
+    return value
+
+
+def _merged(value: SSAValue) -> list[SSAValue]:
+    """The values among which a select, a branch or a loop chooses."""
+    op: Operation | None
+    if isinstance(value, OpResult):
+        op, index = value.op, value.index
+    else:
+        assert isinstance(value, BlockArgument)
+        op, index = value.block.parent_op(), value.index - 1
+    if isinstance(op, arith.SelectOp):
+        return [op.lhs, op.rhs]
+    if not isinstance(op, scf.ForOp | scf.IfOp):
+        return []
+    yielded = [end.operands[index] for region in op.regions if (end := region.block.last_op)]
+    return [op.iter_args[index], *yielded] if isinstance(op, scf.ForOp) else yielded
+
+
+def _roots(value: SSAValue) -> Iterator[SSAValue]:
+    pending, seen = [value], {value}
+    while pending:
+        current = pending.pop()
+        sources = [parent] if (parent := _parent(current)) else _merged(current)
+        if not sources:
+            yield current
+        pending += [source for source in sources if source not in seen]
+        seen.update(sources)

@@ -1,0 +1,98 @@
+"""How C++ and PTO-ISA spell types, enums and literals."""
+
+import math
+import struct
+from enum import Enum
+
+from ptoas.dialects.pto.target import Space
+from ptoas.dialects.pto.tile import Tile, shape_text
+from ptoas.dialects.pto.types import Pointer
+
+_SCALAR_TYPES = {
+    **{f"{sign}i{bits}": f"{sign.strip('s')}int{bits}_t" for sign in ("", "s", "u") for bits in (8, 16, 32, 64)},
+    "i1": "bool",
+    "index": "int64_t",
+    "f16": "half",
+    "bf16": "bfloat16_t",
+    "f32": "float",
+    "f64": "double",
+    "f8E4M3": "float8_e4m3_t",
+    "f8E4M3FN": "float8_e4m3_t",
+    "f8E5M2": "float8_e5m2_t",
+}
+
+_QUALIFIERS = {
+    Space.GM: "__gm__",
+    Space.VEC: "__ubuf__",
+    Space.MAT: "__cbuf__",
+    Space.LEFT: "__ca__",
+    Space.RIGHT: "__cb__",
+    Space.ACC: "__cc__",
+    Space.BIAS: "__biasbuf__",
+    Space.SCALING: "__fbuf__",
+}
+
+
+def scalar_type(dtype: str) -> str:
+    return _SCALAR_TYPES[dtype]
+
+
+def pointer_type(pointer: Pointer) -> str:
+    return f"{_QUALIFIERS[pointer.space]} {scalar_type(pointer.dtype)}*"
+
+
+def enum(member: Enum) -> str:
+    return f"{type(member).__name__}::{member.name}"
+
+
+def extent(size: int | None) -> str:
+    """A template argument, where -1 means that the size comes at run time."""
+    return "-1" if size is None else str(size)
+
+
+def tile_type(tile: Tile) -> str:
+    arguments = (
+        f"TileType::{tile.space.title()}",
+        scalar_type(tile.dtype),
+        *map(str, tile.shape),
+        enum(tile.blayout),
+        *map(extent, tile.valid_shape),
+        enum(tile.slayout),
+        str(tile.fractal),
+        enum(tile.pad),
+        enum(tile.compact),
+    )
+    return f"Tile<{', '.join(arguments)}>"
+
+
+def tile_alias(tile: Tile) -> str:
+    return f"{tile.space.title()}_{shape_text(tile.shape)}_{tile.dtype.strip('!').rpartition('.')[2]}"
+
+
+def integer_literal(value: int) -> str:
+    # C++ reads a negative literal as a positive one negated, and 2^63 is no int64_t.
+    return f"({value + 1} - 1)" if value == -(1 << 63) else f"{value}u" if value >= 1 << 63 else str(value)
+
+
+def float_literal(value: float, dtype: str) -> str:
+    """The shortest text that gives exactly `value`. Narrow types are converted from a float, which holds them."""
+    suffix = "" if dtype == "f64" else "f"
+    if math.isfinite(value):
+        text = repr(value) if dtype == "f64" else _shortest_float(value)
+        text += suffix
+    else:
+        sign = "-" if math.copysign(1, value) < 0 else ""
+        text = f"{sign}__builtin_inf{suffix}()" if math.isinf(value) else f'{sign}__builtin_nan{suffix}("")'
+    return text if dtype in ("f32", "f64") else f"({scalar_type(dtype)}){text}"
+
+
+def _shortest_float(value: float) -> str:
+    for digits in range(1, 9):
+        candidate = float(f"{value:.{digits}g}")
+        if abs(candidate) <= _LARGEST_FLOAT_BOUND and struct.pack("f", candidate) == struct.pack("f", value):
+            return repr(candidate)
+    return repr(float(f"{value:.9g}"))
+
+
+_LARGEST_FLOAT_BOUND = 3.4028235e38
+"""Rounds to the largest float. `struct` refuses what lies well past it."""

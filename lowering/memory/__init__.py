@@ -1,0 +1,1 @@
+"""Addresses, scratch tiles, and what follows from them."""

@@ -1,0 +1,61 @@
+"""Checks the on-chip addresses that the input gives."""
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from ptoas.dialects.diagnostics import op_error
+from ptoas.dialects.pto.base import arch_of
+from ptoas.dialects.pto.buffers import AllocTileOp
+from ptoas.dialects.pto.frontend_queues import ReserveBufferOp
+from ptoas.dialects.pto.target import Arch, Space, memory
+from ptoas.dialects.pto.types import tile_of
+from ptoas.lowering.analysis.linear import Linear
+from ptoas.lowering.analysis.values import Values
+
+_NO_PLANNER = "and planning memory is not supported: give each address, and pass --pto-level=level3"
+
+
+class CheckAddresses(ModulePass):
+    """Check that each tile and reserved buffer has an aligned address inside its memory."""
+
+    name = "pto-check-addresses"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        arch, values = arch_of(op), Values()
+        for inner in op.walk():
+            if isinstance(inner, AllocTileOp):
+                if inner.addr is None:
+                    raise op_error(inner, "requires an 'addr' operand at level3")
+                tile = tile_of(inner.result)
+                _check_place(inner, arch, tile.space, values.of(inner.addr), tile.size_bytes)
+            elif isinstance(inner, ReserveBufferOp):
+                if inner.base is None:
+                    raise op_error(inner, "requires auto = false and a base at level3")
+                _check_place(inner, arch, inner.space.data, Linear(inner.base.value.data), inner.size.value.data)
+
+
+class PlanMemory(ModulePass):
+    """Refuse tiles and reserved buffers below level3, where the compiler would have to place them."""
+
+    name = "pto-plan-memory"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for inner in op.walk():
+            if isinstance(inner, AllocTileOp | ReserveBufferOp):
+                if (inner.addr if isinstance(inner, AllocTileOp) else inner.base) is not None:
+                    raise op_error(inner, "has an address, which only --pto-level=level3 takes")
+                raise op_error(inner, f"has no address, {_NO_PLANNER}")
+
+
+def _check_place(op: Operation, arch: Arch, space: Space, address: Linear, size: int) -> None:
+    """Refuses an address that is wrong in every run."""
+    capacity, alignment = memory(arch, space)
+    low, high = address.range
+    if high < 0:
+        raise op_error(op, f"has the negative address {high}")
+    if (end := max(low, 0) + size) > capacity:
+        raise op_error(op, f"covers bytes {end - size} to {end} of {space}, which has {capacity} bytes on {arch}")
+    if address.constant % alignment and not any(step % alignment for step in address.terms.values()):
+        raise op_error(op, f"expects its address in {space} to be aligned to {alignment} bytes, but it is {low}")

@@ -1,0 +1,45 @@
+"""Rewrites forms that the language allows but the library does not run correctly."""
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
+from xdsl.passes import ModulePass
+
+from ptoas.dialects.pto.attributes import BLayout
+from ptoas.dialects.pto.base import arch_of
+from ptoas.dialects.pto.buffers import GetValidShapeOp, SetValidShapeOp, TReshapeOp, storage_of
+from ptoas.dialects.pto.movement import TMovOp
+from ptoas.dialects.pto.target import Arch, Space
+from ptoas.dialects.pto.types import TileBufType, tile_of
+from ptoas.dialects.pto.views import INDEX
+from ptoas.lowering.rewriting import insert_before
+
+
+class Normalise(ModulePass):
+    """On a5, turn a copy of column-major vec tiles into a copy of the same bytes seen as rows."""
+
+    name = "pto-normalise"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if arch_of(op) is not Arch.A5:
+            return
+        for move in [move for move in op.walk() if isinstance(move, TMovOp)]:
+            tiles = map(tile_of, move.operands)
+            if all(tile.space is Space.VEC and not tile.is_row_major and not tile.is_boxed for tile in tiles):
+                move.operands = [_transposed(operand, move) for operand in move.operands]
+
+
+def _transposed(value: SSAValue, user: TMovOp) -> SSAValue:
+    tile = storage_of(value)
+    is_static = None not in tile.valid_shape
+    valid_cols, valid_rows = tile.valid_shape if is_static else (None, None)
+    as_rows = tile._replace(
+        rows=tile.cols, cols=tile.rows, valid_rows=valid_rows, valid_cols=valid_cols, blayout=BLayout.RowMajor
+    )
+    (reshaped,) = insert_before(user, TReshapeOp.make({"src": value}, [TileBufType(as_rows)]))
+    if value.name_hint:
+        reshaped.name_hint = f"{value.name_hint}_as_rows"
+    if not is_static:
+        rows, cols = insert_before(user, GetValidShapeOp.make({"source": value}, [INDEX, INDEX]))
+        insert_before(user, SetValidShapeOp.make({"source": reshaped, "valid_row": cols, "valid_col": rows}))
+    return reshaped

@@ -1,0 +1,24 @@
+"""Helpers for passes that make new ops."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+
+def insert_before(anchor: Operation, new: Operation) -> Sequence[SSAValue]:
+    """Inserts `new` with `anchor`'s location, so that later errors point at the user's line. Gives its results."""
+    new.location = anchor.location
+    Rewriter.insert_op(new, InsertPoint.before(anchor))
+    return new.results
+
+
+def constant_before(anchor: Operation, value: int, value_type: IntegerType | IndexType) -> SSAValue:
+    return insert_before(anchor, arith.ConstantOp(IntegerAttr(value, value_type)))[0]
+
+
+def replace(old: Operation, new: Operation) -> None:
+    new.location = old.location
+    Rewriter.replace_op(old, new)

@@ -1,0 +1,1 @@
+"""Inserts flags and barriers between the pipes. docs/sync.md describes the method."""

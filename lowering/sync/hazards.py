@@ -1,0 +1,111 @@
+"""Which steps must not run at the same time. Sets of steps are bit masks over their numbers."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from itertools import accumulate
+from operator import or_
+
+from ptoas.dialects.pto.effects import Kind, Role
+from ptoas.dialects.pto.target import REPEAT_BYTES, Arch, Pipe, Space, runs_in_order
+from ptoas.lowering.analysis.footprints import Memory, is_global
+from ptoas.lowering.analysis.linear import Linear, Range
+from ptoas.lowering.analysis.values import Trips
+from ptoas.lowering.sync.program import Program, Step, Touch
+
+_STREAMING_BYTES = 16 * REPEAT_BYTES
+"""On a3, a vector op that streams this much is done with the first bytes before the next op reads them."""
+
+
+class _Intervals:
+    """Finds the steps whose range of bytes meets a given one. Each step has at most one range here."""
+
+    def __init__(self, steps_of: dict[Range, int]) -> None:
+        by_low = sorted(steps_of)
+        by_high = sorted(steps_of, key=lambda hull: hull.high, reverse=True)
+        self._lows = [hull.low for hull in by_low]
+        self._negated_highs = [-hull.high for hull in by_high]
+        self._starting_by = list(accumulate((steps_of[hull] for hull in by_low), or_, initial=0))
+        self._ending_from = list(accumulate((steps_of[hull] for hull in by_high), or_, initial=0))
+
+    def meeting(self, hull: Range) -> int:
+        starts, ends = bisect_right(self._lows, hull.high), bisect_right(self._negated_highs, -hull.low)
+        return self._starting_by[starts] & self._ending_from[ends]
+
+
+class Hazards:
+    def __init__(self, program: Program) -> None:
+        self._arch = program.arch
+        self.on_pipe: dict[Pipe, int] = dict.fromkeys(Pipe, 0)
+        self._of_kind: dict[Kind, int] = dict.fromkeys(Kind, 0)
+        ranges: dict[tuple[Memory, bool, int], dict[Range, int]] = defaultdict(lambda: defaultdict(int))
+        self._hulls = [[touch.footprint.hull for touch in step.touches] for step in program.steps]
+        for step in program.steps:
+            bit = 1 << step.number
+            self._of_kind[step.kind] |= bit
+            if step.touches:
+                self.on_pipe[step.pipe] |= bit
+            for ordinal, (touch, hull) in enumerate(zip(step.touches, self._hulls[step.number], strict=True)):
+                ranges[touch.footprint.memory, touch.writes, ordinal][hull] |= bit
+        self._index: dict[Memory, list[tuple[bool, _Intervals]]] = defaultdict(list)
+        for (memory, writes, _), steps_of in ranges.items():
+            self._index[memory].append((writes, _Intervals(steps_of)))
+        self._suspects: dict[int, int] = {}
+
+    def suspects(self, step: Step) -> int:
+        """A quick superset of the steps that conflict with `step`, in any iteration."""
+        if step.number not in self._suspects:
+            own_pipe, found = self.on_pipe[step.pipe], 0
+            for touch, hull in zip(step.touches, self._hulls[step.number], strict=True):
+                for memory in self._sharing(touch.footprint.memory):
+                    for writes, intervals in self._index.get(memory, ()):
+                        if writes or touch.writes:
+                            found |= intervals.meeting(hull)
+                        elif memory is Space.ACC:
+                            found |= intervals.meeting(hull) & ~own_pipe
+            self._suspects[step.number] = found & ~(own_pipe & self._ordered_with(step))
+        return self._suspects[step.number]
+
+    def _sharing(self, memory: Memory) -> list[Memory]:
+        if memory is Space.GM:
+            return [other for other in self._index if is_global(other)]
+        return [memory, Space.GM] if is_global(memory) else [memory]
+
+    def _ordered_with(self, step: Step) -> int:
+        """The steps that need no barrier against `step`, should they be on its pipe."""
+        if runs_in_order(self._arch, step.pipe) or step.kind is Kind.SIGNAL:
+            return -1
+        return self._of_kind[Kind.SIGNAL] | (self._of_kind[Kind.LOAD] if step.kind is Kind.LOAD else 0)
+
+    def within_iteration(self, earlier: Step, later: Step) -> bool:
+        """Whether a suspect conflicts with `later` in the same iteration of the loops around both."""
+        pairs = [pair for pair in _contending(earlier, later) if pair[0].footprint.may_overlap(pair[1].footprint)]
+        return bool(pairs) and not (self._arch is Arch.A3 and _streams(earlier, later, pairs))
+
+    def across_iterations(self, earlier: Step, later: Step, loop: Trips, distance: Linear) -> bool:
+        """Whether a suspect, run `distance` iterations of `loop` before `later`, conflicts with it."""
+        return any(
+            old.footprint.earlier(loop, distance).may_overlap(new.footprint) for old, new in _contending(earlier, later)
+        )
+
+
+def _contending(earlier: Step, later: Step) -> list[tuple[Touch, Touch]]:
+    """Two reads contend too, if they are of acc and from different pipes."""
+    return [
+        (old, new)
+        for old in earlier.touches
+        for new in later.touches
+        if old.writes or new.writes or (new.footprint.memory is Space.ACC and earlier.pipe is not later.pipe)
+    ]
+
+
+def _streams(earlier: Step, later: Step, overlapping: list[tuple[Touch, Touch]]) -> bool:
+    """Whether `later` only follows on the heels of `earlier`, through the one long run of bytes that it wrote."""
+    if any(step.pipe is not Pipe.V or step.kind is not Kind.STREAM for step in (earlier, later)):
+        return False
+    if any(touch.role is Role.SCRATCH for touch in earlier.touches + later.touches):
+        return False
+    written = [touch.exact for touch in earlier.touches if touch.writes]
+    if len(written) != 1 or (run := written[0]) is None or run.length < _STREAMING_BYTES:
+        return False
+    reads_run = any(not touch.writes and touch.exact == run for touch in later.touches)
+    return reads_run and all(old.exact == run == new.exact for old, new in overlapping)

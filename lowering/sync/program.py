@@ -1,0 +1,217 @@
+"""A function as synchronisation sees it: nested sequences of steps on pipes, and the sync placed among them."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from xdsl.dialects import func, scf
+from xdsl.ir import Block, Operation, SSAValue
+
+from ptoas.dialects.pto.base import PTOOp
+from ptoas.dialects.pto.buffers import known_valid_shape, storage_of
+from ptoas.dialects.pto.effects import Access, FlagId, Kind, Role
+from ptoas.dialects.pto.target import REAL_PIPES, STORING_PIPES, Arch, Pipe, Space
+from ptoas.dialects.pto.types import TileBufType
+from ptoas.lowering.analysis.calls import CallGraph
+from ptoas.lowering.analysis.footprints import Footprint, Footprints
+from ptoas.lowering.analysis.values import Trips
+
+QUEUED_PIPES = tuple(pipe for pipe in REAL_PIPES if pipe is not Pipe.S)
+
+
+class Touch(NamedTuple):
+    footprint: Footprint
+    role: Role
+    tile: SSAValue | None = None
+    """The tile operand, if the footprint is its only one."""
+
+    @property
+    def writes(self) -> bool:
+        return self.role is not Role.READ
+
+    @property
+    def exact(self) -> Footprint | None:
+        """The bytes that are touched in every run, if they are one run of constant length."""
+        if self.tile is None:
+            return None
+        storage, (rows, cols) = storage_of(self.tile), known_valid_shape(self.tile)
+        if rows is None or cols is None or storage.is_boxed:
+            return None
+        count, pitch, _ = storage.window(rows, cols)
+        size = rows * cols * storage.element_bytes
+        return self.footprint._replace(length=size, repeats=()) if count == 1 or count * pitch == size else None
+
+
+class Step(NamedTuple):
+    """One phase of one op. Steps are numbered in the order of the text."""
+
+    number: int
+    pipe: Pipe
+    kind: Kind = Kind.PLAIN
+    touches: tuple[Touch, ...] = ()
+    awaited_by: Pipe | None = None
+    needs_idle: tuple[Pipe, ...] = ()
+    """The pipes whose earlier work the scalar unit must know to be complete."""
+
+
+class Slot(IntEnum):
+    """The places around a node, in the order in which their ops are written."""
+
+    PRIME = 0
+    WAIT = 1
+    BARRIER = 2
+    REARM = 3
+    """A set straight after its own wait."""
+    NODE = 4
+    SET = 5
+    DRAIN = 6
+
+
+class Site(NamedTuple):
+    node: "Node"
+    slot: Slot
+
+    @property
+    def order(self) -> tuple[int, int]:
+        """Sorts sites as the text does."""
+        return (self.node.opens if self.slot <= Slot.NODE else self.node.closes), self.slot
+
+
+class Flag:
+    """A set and a wait in one sequence, so that they run equally often.
+
+    If the wait comes first, it takes the set of an earlier iteration of `loop`.
+    """
+
+    def __init__(self, source: Pipe, target: Pipe, set_at: Site, waiter: "Node", loop: "Node | None") -> None:
+        self.source, self.target, self.set_at, self.waiter, self.loop = source, target, set_at, waiter, loop
+
+
+class Node:
+    """An op that has steps, or a loop or branch around such ops."""
+
+    def __init__(self, op: Operation, parent: "Sequence", first: int, opens: int) -> None:
+        self.op, self.parent = op, parent
+        self.position = len(parent.nodes)
+        self.first = self.end = first
+        """The numbers of its steps, nested ones included."""
+        self.opens = self.closes = opens
+        self.steps: list[Step] = []
+        self.bodies: list[Sequence] = []
+        self.trips: Trips | None = None
+        self.pipes: set[Pipe] = set()
+        self.clear()
+
+    def clear(self) -> None:
+        self.waits: list[Flag] = []
+        self.barriers: list[Pipe] = []
+        self.sets: list[Flag] = []
+
+
+class Sequence:
+    def __init__(self, owner: Node | None, first: int) -> None:
+        self.owner = owner
+        self.first = self.end = first
+        self.nodes: list[Node] = []
+
+
+class Callee(NamedTuple):
+    """What a call to a function means for its caller."""
+
+    is_scalar: bool
+    """It runs on the scalar pipe alone. Any other needs all pipes idle at its start."""
+    ends_idle: bool
+    touches: tuple[Touch, ...]
+    flags: frozenset[FlagId]
+
+
+class Program:
+    def __init__(
+        self,
+        function: func.FuncOp,
+        arch: Arch,
+        footprints: Footprints,
+        calls: CallGraph,
+        callees: dict[func.FuncOp, Callee],
+    ) -> None:
+        self.arch = arch
+        self.steps: list[Step] = []
+        self.leaves: list[Node] = []
+        """The node of each step."""
+        self.nodes: list[Node] = []
+        self.library_flags: list[tuple[Node, frozenset[FlagId]]] = []
+        self.barrier_after: list[Node] = []
+        """Calls whose callee may return with work in flight."""
+        self._footprints, self._calls, self._callees = footprints, calls, callees
+        self._is_called = function in calls.called
+        self._clock = 0
+        self.body = self._sequence(function.body.block, None)
+
+    def _sequence(self, block: Block | None, owner: Node | None) -> Sequence:
+        sequence = Sequence(owner, len(self.steps))
+        for op in block.ops if block else ():
+            if isinstance(op, PTOOp):
+                if not op.phases(self.arch):
+                    continue
+            elif not isinstance(op, scf.ForOp | scf.IfOp | func.CallOp | func.ReturnOp):
+                continue
+            self._clock += 1
+            node = Node(op, sequence, len(self.steps), self._clock)
+            self._fill(node)
+            self._clock += 1
+            node.end, node.closes = len(self.steps), self._clock
+            if node.end > node.first:
+                sequence.nodes.append(node)
+                self.nodes.append(node)
+        sequence.end = len(self.steps)
+        return sequence
+
+    def _fill(self, node: Node) -> None:
+        op = node.op
+        if isinstance(op, PTOOp):
+            if op.PUBLISHES and op.phases(self.arch)[0].pipe is not Pipe.ALL:
+                self._add(node, Step(0, Pipe.S, needs_idle=STORING_PIPES))
+            for phase in op.phases(self.arch):
+                touches = tuple(touch for access in phase.accesses for touch in self._touches(access))
+                self._add(node, Step(0, phase.pipe, phase.kind, touches, phase.awaited_by))
+            if flags := op.library_flags(self.arch):
+                self.library_flags.append((node, flags))
+        elif isinstance(op, func.CallOp):
+            self._fill_call(node, op)
+        elif isinstance(op, func.ReturnOp):
+            # A caller relies on a callee that is not scalar to have finished everything, its scalar work too.
+            leaves_work = self._is_called and any(step.pipe is not Pipe.S for step in self.steps)
+            self._add(node, Step(0, Pipe.S, needs_idle=REAL_PIPES if leaves_work else QUEUED_PIPES))
+        else:
+            node.bodies = [self._sequence(region.first_block, node) for region in op.regions]
+            node.pipes = {pipe for body in node.bodies for inner in body.nodes for pipe in inner.pipes}
+            if isinstance(op, scf.ForOp):
+                node.trips = self._footprints.values.trips(op)
+
+    def _fill_call(self, node: Node, op: func.CallOp) -> None:
+        callee = self._callees[self._calls.callee(op)]
+        if callee.flags:
+            self.library_flags.append((node, callee.flags))
+        if not callee.is_scalar:
+            self._add(node, Step(0, Pipe.S, needs_idle=REAL_PIPES))
+            self._add(node, Step(0, Pipe.ALL, Kind.BARRIER))
+            if not callee.ends_idle:
+                self.barrier_after.append(node)
+            return
+        touches = [touch for touch in callee.touches if touch.footprint.memory is not Space.GM]
+        for role in dict.fromkeys(touch.role for touch in callee.touches if touch.footprint.memory is Space.GM):
+            buffers = (buffer for argument in op.arguments for buffer in self._footprints.buffers(argument))
+            touches += [Touch(buffer, role) for buffer in buffers]
+        self._add(node, Step(0, Pipe.S, touches=tuple(touches)))
+
+    def _touches(self, access: Access) -> list[Touch]:
+        target, footprints = access.target, self._footprints.of(access.target)
+        is_tile = isinstance(target, SSAValue) and isinstance(target.type, TileBufType)
+        tile = target if isinstance(target, SSAValue) and is_tile and self._footprints.address(target) else None
+        return [Touch(footprint, access.role, tile) for footprint in footprints]
+
+    def _add(self, node: Node, step: Step) -> None:
+        step = step._replace(number=len(self.steps))
+        node.steps.append(step)
+        node.pipes.add(step.pipe)
+        self.steps.append(step)
+        self.leaves.append(node)

@@ -1,0 +1,1 @@
+"""A compiler for PTO, the tile-level MLIR dialect for Ascend NPU kernels."""

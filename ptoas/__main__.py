@@ -1,0 +1,3 @@
+from ptoas.cli import run
+
+run()

@@ -1,0 +1,67 @@
+"""Reads the input, and writes an output whole or not at all."""
+
+import os
+import stat
+import sys
+from contextlib import suppress
+
+MAX_INPUT_BYTES = 32 << 20
+
+
+class FileError(Exception):
+    """Its text is the whole diagnostic."""
+
+
+def read_input(path: str) -> tuple[str, str]:
+    """The input's name in diagnostics, and its text."""
+    name = "<stdin>" if path == "-" else path
+    try:
+        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
+            data = file.read(MAX_INPUT_BYTES + 1)
+    except OSError as error:
+        raise FileError(f"{name}: error: cannot read the input: {error.strerror}") from error
+    if len(data) > MAX_INPUT_BYTES:
+        raise FileError(f"{name}: error: the input is larger than the limit of {MAX_INPUT_BYTES >> 20} MiB")
+    try:
+        return name, data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start]
+        line, column = before.count(b"\n") + 1, len(before) - before.rfind(b"\n")
+        raise FileError(f"{name}:{line}:{column}: error: the input is not UTF-8 text") from error
+
+
+def write_output(path: str, text: str, *, make_directory: bool = False) -> None:
+    try:
+        if path == "-":
+            sys.stdout.buffer.write(text.encode())
+            sys.stdout.buffer.flush()
+            return
+        if make_directory:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+        _replace_file(path, text.encode())
+    except OSError as error:
+        name = "<stdout>" if path == "-" else path
+        raise FileError(f"{name}: error: cannot write the output: {error.strerror}") from error
+
+
+def _replace_file(path: str, data: bytes) -> None:
+    old = os.stat(path) if os.path.exists(path) else None
+    if old and not stat.S_ISREG(old.st_mode):
+        # A device or a named pipe is to be written to, not replaced.
+        with open(path, "wb") as file:
+            file.write(data)
+        return
+    target = os.path.realpath(path)
+    if old:
+        # A rename would also replace a file that may not be written.
+        os.close(os.open(target, os.O_WRONLY))
+    partial = os.path.join(os.path.dirname(target), f".ptoas-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(partial, "xb") as file:
+            file.write(data)
+        if old:
+            os.chmod(partial, stat.S_IMODE(old.st_mode))
+        os.replace(partial, target)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(partial)

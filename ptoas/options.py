@@ -1,0 +1,23 @@
+"""What a compile can be asked to do. Imports nothing heavy, so that the command line can be read first."""
+
+from typing import Literal, NamedTuple
+
+
+class Dumps(NamedTuple):
+    """The passes around which to print the IR. "all" stands for each."""
+
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+    directory: str | None = None
+
+
+class Options(NamedTuple):
+    arch: str | None = None
+    """None takes the module's `pto.target_arch`."""
+    level: Literal["level1", "level2", "level3"] = "level2"
+    insert_sync: bool = False
+    emit_ir: bool = False
+    generic_ir: bool = False
+    passes: str | None = None
+    """A comma-separated list of passes to run in place of the usual ones."""
+    dumps: Dumps = Dumps()

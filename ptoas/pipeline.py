@@ -1,0 +1,88 @@
+"""One compile: parse, verify, run the passes, emit."""
+
+import re
+from collections.abc import Callable
+
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.passes import ModulePass
+
+from ptoas.dialects.context import PTOContext
+from ptoas.dialects.diagnostics import CompileError, Diagnostic, op_error, suggestion
+from ptoas.dialects.pto.base import TARGET_ARCH
+from ptoas.dialects.pto.target import Arch
+from ptoas.dialects.verify import verify_module
+from ptoas.lowering.emitc.functions import emit_cpp
+from ptoas.lowering.memory.addresses import CheckAddresses, PlanMemory
+from ptoas.lowering.memory.fillpad import InferFillPad
+from ptoas.lowering.memory.scratch import PlaceScratch
+from ptoas.lowering.normalise import Normalise
+from ptoas.lowering.queues import LowerQueues
+from ptoas.lowering.simplify import Simplify
+from ptoas.lowering.sync.insert import InsertSync
+from ptoas.options import Options
+from ptoas.text.parser import parse_module
+from ptoas.text.printer import print_module
+from ptoas.text.source import Source
+
+PASSES: dict[str, type[ModulePass]] = {
+    each.name: each
+    for each in (PlanMemory, CheckAddresses, Simplify, Normalise, PlaceScratch, LowerQueues, InferFillPad, InsertSync)
+}
+
+_ARCH_OR_COMMENT = re.compile(r'//[^\n]*|"?pto\.target_arch"?\s*=\s*"([^"\n]*)"')
+
+DumpSink = Callable[[str, str], None]
+"""Takes a dump's file name and its text."""
+
+
+class Compilation:
+    def __init__(self, source: Source, options: Options) -> None:
+        self._source, self._options = source, options
+        # The parser needs the arch, so it is read from the raw text.
+        in_text = next((match[1] for match in _ARCH_OR_COMMENT.finditer(source.text) if match[1] is not None), "")
+        self._ctx = PTOContext(Arch.named(options.arch or in_text))
+        self.diagnostics = self._ctx.diagnostics
+        """Warnings and remarks, which a failed run has too."""
+
+    def run(self, dump: DumpSink) -> str:
+        """The output text. Raises `CompileError`."""
+        options, passes = self._options, self._passes()
+        module = parse_module(self._ctx, self._source)
+        module.attributes[TARGET_ARCH] = StringAttr(self._ctx.arch.value)
+        verify_module(module)
+        self._warn_of_unknown_dumps()
+        for number, each in enumerate(passes):
+            self._dump(dump, module, f"{number}_{each.name}", "Before", options.dumps.before)
+            each().apply(self._ctx, module)
+            self._dump(dump, module, f"{number}_{each.name}", "After", options.dumps.after)
+        if options.emit_ir:
+            return print_module(module, generic=options.generic_ir)
+        if (backend := module.attributes.get("pto.backend", StringAttr("emitc"))) != StringAttr("emitc"):
+            raise op_error(module, f"asks for the back end {backend}, but only emitc is supported")
+        return emit_cpp(self._ctx, module)
+
+    def _passes(self) -> list[type[ModulePass]]:
+        options = self._options
+        if options.passes is None:
+            addresses = CheckAddresses if options.level == "level3" else PlanMemory
+            sync = [InsertSync] if options.insert_sync else []
+            return [addresses, Simplify, Normalise, PlaceScratch, LowerQueues, InferFillPad, *sync]
+        names = [name.strip() for name in options.passes.split(",") if name.strip()]
+        if unknown := [name for name in names if name not in PASSES]:
+            raise CompileError(Diagnostic("error", _no_such_pass(unknown[0])))
+        return [PASSES[name] for name in names]
+
+    def _warn_of_unknown_dumps(self) -> None:
+        for name in dict.fromkeys(self._options.dumps.before + self._options.dumps.after):
+            if name != "all" and name not in PASSES:
+                self.diagnostics.append(Diagnostic("warning", f"nothing to dump: {_no_such_pass(name)}"))
+
+    def _dump(self, dump: DumpSink, module: ModuleOp, stem: str, when: str, wanted: tuple[str, ...]) -> None:
+        name = stem.partition("_")[2]
+        if "all" in wanted or name in wanted:
+            text = print_module(module, generic=self._options.generic_ir)
+            dump(f"{stem}{'.before' * (when == 'Before')}.mlir", f"// -----// IR Dump {when} {name} //----- //\n{text}")
+
+
+def _no_such_pass(name: str) -> str:
+    return f"there is no pass '{name}'" + (suggestion(name, list(PASSES)) or f"; the passes are {', '.join(PASSES)}")

@@ -1,0 +1,41 @@
+"""xDSL's lexer, with the common tokens taken by one regular expression."""
+
+import re
+
+from xdsl.utils.exceptions import ParseError
+from xdsl.utils.lexer import Span, Token
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind
+
+_BLANK = r"(?:\s++|//[^\n]*+)*+"
+_COMMON_TOKEN = re.compile(
+    _BLANK
+    + r"""(?:
+        (?P<PERCENT_IDENT>%(?:[0-9]+|[a-zA-Z$._-][\w$.-]*))
+      | (?P<BARE_IDENT>[a-zA-Z_][\w$.]*)
+      | (?P<EXCLAMATION_IDENT>![a-zA-Z$._-][\w$.-]*)
+      | (?P<punctuation>[:,()\[\]<>=}?]|->)
+    )""",
+    re.VERBOSE | re.ASCII,
+)
+_KINDS = {kind.name: kind for kind in MLIRTokenKind} | {
+    kind.value: kind for kind in MLIRTokenKind if isinstance(kind.value, str)
+}
+
+
+class PTOLexer(MLIRLexer):
+    # Possessive, where xDSL's own take exponential time on a string that is never closed.
+    _whitespace_regex = re.compile(_BLANK, re.ASCII)
+    _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
+
+    def lex(self) -> MLIRToken:
+        if match := _COMMON_TOKEN.match(self.input.content, self.pos):
+            group = match.lastgroup or ""
+            start, self.pos = match.span(group)
+            return Token(_KINDS[match[group] if group == "punctuation" else group], Span(start, self.pos, self.input))
+        self._consume_whitespace()
+        first = self.input.at(self.pos) or ""
+        if not first.isascii():
+            raise ParseError(Span(self.pos, self.pos + 1, self.input), f"unexpected character {first!r}")
+        if first == '"' and not self._unescaped_characters_regex.match(self.input.content, self.pos):
+            raise ParseError(Span(self.pos, self.pos + 1, self.input), "the string is not closed, or has a bad escape")
+        return super().lex()

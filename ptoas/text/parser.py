@@ -1,0 +1,183 @@
+"""xDSL's parser, made to record where each op stands, to be quicker, and to read what MLIR reads."""
+
+import re
+import struct
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Self, TypeVar
+
+from xdsl.dialects.builtin import (
+    FileLineColLoc,
+    FusedLoc,
+    IntAttr,
+    LocationAttr,
+    ModuleOp,
+    NoneAttr,
+    StringAttr,
+    UnknownLoc,
+)
+from xdsl.ir import AttributeInvT, Block, Operation, Region, SSAValue, TypeAttribute
+from xdsl.parser import Parser, ParserState, UnresolvedOperand
+from xdsl.utils.exceptions import DiagnosticException, ParseError
+from xdsl.utils.lexer import Input, Span
+from xdsl.utils.mlir_lexer import MLIRTokenKind
+
+from ptoas.dialects.context import PTOContext
+from ptoas.dialects.diagnostics import CompileError, Diagnostic, Position, suggestion
+from ptoas.text.lexer import PTOLexer
+from ptoas.text.source import Source
+
+T = TypeVar("T")
+
+MAX_NESTING = 64
+
+_TYPE_TEXT = re.compile(r"!pto\.\w+<[^<>\n/]*>|(?:index|[su]?i\d+|b?f\d+)(?![\w$.])", re.ASCII)
+_RESULT_NAMES = re.compile(r"(?:%[^=\n]*=\s*)?")
+_FRONT_END_LOCATION = re.compile(r'\bloc\("([^"\n]*)":(\d{1,9}):(\d{1,9})\)')
+_ALIAS_DEFINITION = re.compile(r"^[ \t]*(#[\w$.-]+)[ \t]*=[ \t]*loc\(", re.MULTILINE)
+
+# What xDSL's parser lets escape, besides ParseError, on text that is wrong.
+_UNLOCATED_ERRORS = (DiagnosticException, ValueError, OverflowError, NotImplementedError, struct.error)
+
+_int_attr = cache(IntAttr[int])
+
+
+class _Scopes(dict[str, tuple[SSAValue, ...]]):
+    """xDSL copies all names at each region, which is quadratic. We drop a region's own names at its end instead."""
+
+    def copy(self) -> Self:
+        return self
+
+
+class PTOParser(Parser):
+    def __init__(self, ctx: PTOContext, source: Source) -> None:
+        super().__init__(ctx, "")
+        self._parser_state = ParserState(PTOLexer(Input(source.text, source.name)))
+        self.ssa_values = _Scopes()
+        self._source = source
+        self._file_name = StringAttr(source.name)
+        self._types: dict[str, TypeAttribute] = {}
+        self._nesting = 0
+        self._location_aliases: dict[str, int] | None = None
+
+    def parse_operation(self) -> Operation:
+        names = _RESULT_NAMES.match(self._source.text, self.pos)
+        start = names.end() if names else self.pos
+        try:
+            op = super().parse_operation()
+        except _UNLOCATED_ERRORS as error:
+            self.raise_error(_reworded(str(error)), start)
+        _, line, column = self._source.position(start)
+        here = FileLineColLoc(self._file_name, _int_attr(line), _int_attr(column))
+        op.location = here if isinstance(op.location, UnknownLoc) else FusedLoc((here, op.location), NoneAttr())
+        return op
+
+    def _get_op_by_name(self, name: str) -> type[Operation]:
+        if op_type := self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack):
+            return op_type
+        start = self._source.text.rfind(name, 0, self.pos)
+        hint = suggestion(name, [op.name for op in self.ctx.loaded_ops])
+        self.raise_error(f"unknown or unsupported op '{name}'{hint}", start if start >= 0 else self.pos)
+
+    def parse_optional_type(self) -> TypeAttribute | None:
+        """Parses each spelling of a type once: tile types are half the bytes of a kernel."""
+        if (match := _TYPE_TEXT.match(self._source.text, self.pos)) is None:
+            return super().parse_optional_type()
+        if (known := self._types.get(match[0])) is not None:
+            self._resume_from(match.end())
+            return known
+        if (parsed := super().parse_optional_type()) is not None:
+            self._types[match[0]] = parsed
+        return parsed
+
+    def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:
+        if self._nesting >= MAX_NESTING:
+            self.raise_error(f"regions are nested more than {MAX_NESTING} deep")
+        self._nesting += 1
+        outer_names = len(self.ssa_values)
+        region = super().parse_optional_region(arguments)
+        while len(self.ssa_values) > outer_names:
+            self.ssa_values.popitem()
+        self._nesting -= 1
+        return region
+
+    def _parse_block_body(self, block: Block) -> None:
+        super()._parse_block_body(block)
+        if self._current_token.kind not in (MLIRTokenKind.R_BRACE, MLIRTokenKind.CARET_IDENT):
+            found = self._current_token.text
+            self.raise_error(f"expected an op or '}}', not '{found}'" if found else "the file ends before its last '}'")
+
+    def resolve_operand(self, operand: UnresolvedOperand, type: AttributeInvT) -> SSAValue[AttributeInvT]:
+        """Refuses a use before its definition, which xDSL allows."""
+        name = operand.operand_name
+        if (values := self.ssa_values.get(name)) is None:
+            hint = suggestion(f"%{name}", [f"%{known}" for known in list(self.ssa_values)[-1000:]])
+            self.raise_error(f"%{name} is not defined here{hint}", operand.span)
+        if operand.index < len(values) and (actual := values[operand.index].type) is not type and actual != type:
+            self.raise_error(f"%{name} has the type {actual}, but is used as {type}", operand.span)
+        return super().resolve_operand(operand, type)
+
+    def _register_ssa_definition(self, name: str, values: Sequence[SSAValue], span: Span) -> None:
+        """Keeps the whole name, where xDSL drops an ending such as `_1`."""
+        if name in self.ssa_values:
+            self.raise_error(f"%{name} is already defined", span)
+        self.ssa_values[name] = tuple(values)
+        for value in () if name[0].isdigit() else values:
+            value._name = name
+
+    def parse_comma_separated_list(
+        self, delimiter: Parser.Delimiter, parse: Callable[[], T], context_msg: str = ""
+    ) -> list[T]:
+        """Takes a single result type without parentheses, as in `scf.if %c -> i32`."""
+        lacks_parenthesis = delimiter is self.Delimiter.PAREN and self._current_token.kind is not MLIRTokenKind.L_PAREN
+        if lacks_parenthesis and self._source.text[max(self.pos - 80, 0) : self.pos].rstrip().endswith("->"):
+            return [parse()]
+        return super().parse_comma_separated_list(delimiter, parse, context_msg)
+
+    def _parse_location(self) -> LocationAttr:
+        """Takes `#loc1` before its definition, since MLIR prints those at the end of the file."""
+        alias = self._current_token.text
+        if self._current_token.kind is not MLIRTokenKind.HASH_IDENT or alias in self.attribute_aliases:
+            return super()._parse_location()
+        if self._location_aliases is None:
+            self._location_aliases = {m[1]: m.end() for m in _ALIAS_DEFINITION.finditer(self._source.text)}
+        if (definition := self._location_aliases.pop(alias, None)) is None:
+            self.raise_error(f"{alias} is not defined, or is defined by itself")
+        after_use = self._current_token.span.end
+        self._resume_from(definition)
+        location = self.attribute_aliases[alias] = self._parse_location()
+        self._resume_from(after_use)
+        return location
+
+    def _parse_alias_def(self) -> None:
+        alias = self._current_token.text
+        if self._location_aliases is not None and isinstance(self.attribute_aliases.get(alias), LocationAttr):
+            del self.attribute_aliases[alias]
+        super()._parse_alias_def()
+
+
+def _reworded(message: str) -> str:
+    message = " ".join(message.split())
+    if message.startswith("Unexpected attribute "):
+        return f"this op does not take the type {message.removeprefix('Unexpected attribute ')}"
+    if message.startswith("Could not parse entire input"):
+        return "expected a module or a function"
+    return message[0].lower() + message[1:] if re.match("[A-Z][a-z]", message) else message
+
+
+def parse_module(ctx: PTOContext, source: Source) -> ModuleOp:
+    """Raises `CompileError` for text that does not parse."""
+    parser = None
+    try:
+        parser = PTOParser(ctx, source)
+        return parser.parse_module()
+    except ParseError as error:
+        message, offset = _reworded(error.msg), error.span.start
+    except RecursionError:
+        message, offset = "types or attributes are nested too deeply", parser.pos if parser else 0
+    except _UNLOCATED_ERRORS as error:
+        message, offset = _reworded(str(error)), parser.pos if parser else 0
+    position = source.position(min(offset, len(source.text.rstrip())))
+    annotation = _FRONT_END_LOCATION.search(source.line(position.line))
+    origin = Position(annotation[1], int(annotation[2]), int(annotation[3])) if annotation else None
+    raise CompileError(Diagnostic("error", message, position, origin))
