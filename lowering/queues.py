@@ -165,7 +165,7 @@ def _keep_to_first_vector_core(function: FuncOp) -> None:
     if end.operands:
         raise op_error(function, "returns a value, so it must test pto.get_subblock_idx itself around an unsplit queue")
     for op in body:
-        op.detach()
+        function.body.block.detach_op(op)
     (core,) = insert_before(end, GetSubBlockIdxOp.make({}, [i64]))
     (is_first,) = insert_before(end, arith.CmpiOp(core, constant_before(end, 0, i64), "eq"))
     insert_before(end, scf.IfOp(is_first, [], Region(Block([*body, scf.YieldOp()]))))

@@ -58,7 +58,7 @@ class _Folder:
         if isinstance(op, scf.ForOp):
             if self._values.range(op.step).high <= 0:
                 raise op_error(op, "expects a positive step, but this one never is")
-            if self._values.trips(op).count.high == 0:
+            if self._values.trips(op).iterations.high == 0:
                 Rewriter.replace_op(op, [], list(op.iter_args))
                 return
         elif (condition := self._values.of(op.cond).value) is not None:

@@ -3,7 +3,6 @@
 A member's value is its spelling in the IR. Its name is its spelling in PTO-ISA.
 """
 
-from enum import StrEnum
 from typing import Any, ClassVar, TypeVar
 
 from xdsl.dialects.utils import EnumAttribute
@@ -11,6 +10,7 @@ from xdsl.ir import SpacedOpaqueSyntaxAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
+from xdsl.utils.str_enum import StrEnum
 
 from ptoas.dialects.pto.target import Pipe, Space
 

@@ -8,7 +8,7 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, ModuleOp, StringAttr, i32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.irdl import AttrSizedOperandSegments, ParsePropInAttrDict
+from xdsl.irdl import AttrSizedOperandSegments, IRDLOption, ParsePropInAttrDict
 from xdsl.printer import Printer
 
 from ptoas.dialects.pto.attributes import KernelKind, KernelKindAttr
@@ -29,7 +29,7 @@ Operands = Mapping[str, SSAValue | Sequence[SSAValue] | None]
 class PTOOp(LazyFormatOp):
     """An op states its rules in `check` and its effects in `phases`. The class variables cover the usual cases."""
 
-    irdl_options = (ParsePropInAttrDict(),)
+    irdl_options: tuple[IRDLOption, ...] = (ParsePropInAttrDict(),)
 
     PIPE: ClassVar[Pipe | None] = None
     KIND: ClassVar[Kind] = Kind.PLAIN

@@ -1,7 +1,8 @@
 """Facts about the hardware: its pipes, memories and event ids."""
 
-from enum import StrEnum
 from typing import NamedTuple
+
+from xdsl.utils.str_enum import StrEnum
 
 
 class Arch(StrEnum):
@@ -66,7 +67,7 @@ def plannable_bytes(arch: Arch, space: Space) -> int:
     return memory(arch, space).capacity - (8 * KIB if (arch, space) == (Arch.A5, Space.VEC) else 0)
 
 
-REAL_PIPES = tuple(pipe for pipe in Pipe if pipe is not Pipe.ALL)
+REAL_PIPES: tuple[Pipe, ...] = tuple(pipe for pipe in Pipe if pipe is not Pipe.ALL)
 STORING_PIPES = (Pipe.MTE3, Pipe.FIX)
 
 BLOCK_BYTES = 32

@@ -12,9 +12,9 @@ _BOX_LINES = 16
 
 
 class Lines(NamedTuple):
-    """`count` runs of `length` bytes, `pitch` bytes apart."""
+    """Runs of `length` bytes, `pitch` bytes apart."""
 
-    count: int
+    runs: int
     pitch: int
     length: int
 

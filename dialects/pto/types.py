@@ -4,7 +4,6 @@ Each holds one plain tuple, which compares and hashes far faster than a tree of 
 """
 
 from collections.abc import Callable
-from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX
@@ -12,6 +11,7 @@ from xdsl.ir import Data, ParametrizedAttribute, SSAValue, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
+from xdsl.utils.str_enum import StrEnum
 
 from ptoas.dialects.pto.attributes import BLayout, CompactMode, PadValue, SLayout, parse_member
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES, dtype_of
@@ -90,6 +90,10 @@ _TILE_KEYS: dict[str, Callable[[AttrParser], Any]] = {
 }
 
 
+_NUMBERED: dict[str, list[StrEnum]] = {"pad": list(PadValue), "compact": list(CompactMode)}
+"""The fields that are printed as numbers."""
+
+
 def _parse_tile_fields(parser: AttrParser) -> dict[str, Any]:
     """The fields of the long form, `loc=vec, dtype=f32, rows=8, ...`, or of the short one, `vec, 8x8xf32, ...`."""
     fields: dict[str, Any] = {}
@@ -157,7 +161,7 @@ class TileBufType(Data[Tile], TypeAttribute):
             parts.append(f"valid={shape_text(tile.valid_shape)}")
         for key, default in Tile._field_defaults.items():
             if (value := getattr(tile, key)) != default:
-                parts.append(f"{key}={list(type(value)).index(value) if key in ('pad', 'compact') else value}")
+                parts.append(f"{key}={_NUMBERED[key].index(value) if key in _NUMBERED else value}")
         printer.print_string(f"<{', '.join(parts)}>")
 
 

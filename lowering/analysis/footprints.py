@@ -171,7 +171,9 @@ class Footprints:
         op = queue.owner
         assert isinstance(op, InitializePipeOp)
         base, slot = op.consumer_base(space), op.slot_size.value.data
-        return Footprint(space, base and self.values.of(base), (op.local_slots - 1) * slot + max(slot, tile_bytes))
+        return Footprint(
+            space, self.values.of(base) if base else None, (op.local_slots - 1) * slot + max(slot, tile_bytes)
+        )
 
     def _whole_roots(self, value: SSAValue) -> list[Footprint]:
         """All of every tile or buffer that `value` may be part of."""

@@ -39,7 +39,7 @@ def range_of_type(value_type: Attribute) -> Range:
 class Trips(NamedTuple):
     """How often a loop runs."""
 
-    count: Range
+    iterations: Range
     counter: Unknown | None
     """Counts the iterations from 0, if the step is a constant and the loop can run twice."""
     depth: int

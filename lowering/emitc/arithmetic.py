@@ -1,5 +1,7 @@
 """C++ for the `arith` dialect."""
 
+import re
+
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, UnrealizedConversionCastOp
 from xdsl.ir import Operation, SSAValue
@@ -108,6 +110,8 @@ def _operator(writer: Writer, op: Operation) -> None:
         left, right = writer.operand(lhs, tightest), writer.operand(rhs, Binding(max(tightest - 1, Binding.UNARY)))
         if isinstance(lhs.owner, arith.ConstantOp) and isinstance(op, arith.ShRSIOp):
             left = f"({writer.type_of(lhs)}){left}"
+        if isinstance(op, arith.AddiOp) and re.fullmatch(r"-\d+", right):
+            symbol, right = "-", right[1:]
         expression = Expression(f"{left} {symbol} {right}", binding)
         if dtype_of(result.type) in ("f16", "bf16"):
             expression = _converted(writer, result, expression)

@@ -111,5 +111,5 @@ class Timeline:
             for inner in second.nodes:
                 self.execute(inner, other_path, visit)
             clocks.join(self.within(second), other_path, self.within(first))
-        elif node.trips.count.low == 0:
+        elif node.trips.iterations.low == 0:
             clocks.join(0, other_path, self.within(first))

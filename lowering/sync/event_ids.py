@@ -59,7 +59,7 @@ class _IdleEnds:
     def __init__(self, program: Program) -> None:
         self._first = {pipe: node for node in reversed(program.body.nodes) for pipe in node.pipes}
         # A wait on the scalar pipe holds back all issue, so there it must not come before any other work.
-        self._last = {pipe: node for node in program.body.nodes for pipe in node.pipes if pipe is not Pipe.S}
+        self._last = {pipe: node for node in program.body.nodes for pipe in node.pipes - {Pipe.S}}
         self._return = program.body.nodes[-1]
 
     def widest_tenure(self, flag: Flag) -> Tenure:

@@ -43,16 +43,16 @@ def _settle_nested(program: Program, hazards: Hazards, sequence: Sequence) -> No
             _settle_nested(program, hazards, body)
     if len(sequence.nodes) > 1:
         _Walk(program, hazards, sequence, 0).settle()
-    if (loop := sequence.owner) and loop.trips and loop.trips.count.high > 1:
+    if (loop := sequence.owner) and loop.trips and loop.trips.iterations.high > 1:
         neighbours = _Walk(program, hazards, sequence, 1)
         neighbours.settle()
         # What is ordered between neighbouring iterations is ordered between all.
-        if neighbours.cleared_a_suspect and loop.trips.count.high > 2:
+        if neighbours.cleared_a_suspect and loop.trips.iterations.high > 2:
             _Walk(program, hazards, sequence, 2).settle()
 
 
 class _Walk:
-    """Settles one sequence's hazards within an iteration (distance 0), with the one before (1), or with all older (2)."""
+    """Settles a sequence's hazards within an iteration (distance 0), with the one before (1), or with older (2)."""
 
     def __init__(self, program: Program, hazards: Hazards, sequence: Sequence, distance: int) -> None:
         self._program, self._hazards, self._sequence, self._distance = program, hazards, sequence, distance
@@ -145,7 +145,7 @@ class _Walk:
                 found = self._hazards.within_iteration(earlier, step)
             else:
                 assert loop and loop.trips
-                apart = Range(self._distance, 1 if self._distance == 1 else loop.trips.count.high - 1)
+                apart = Range(self._distance, 1 if self._distance == 1 else loop.trips.iterations.high - 1)
                 found = self._hazards.across_iterations(earlier, step, loop.trips, Linear.unknown(apart, 0))
             self._tested[bit, step.number] = found
         return self._tested[bit, step.number]

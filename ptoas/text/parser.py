@@ -7,6 +7,7 @@ from functools import cache
 from typing import Self, TypeVar
 
 from xdsl.dialects.builtin import (
+    ArrayAttr,
     FileLineColLoc,
     FusedLoc,
     IntAttr,
@@ -69,7 +70,9 @@ class PTOParser(Parser):
             self.raise_error(_reworded(str(error)), start)
         _, line, column = self._source.position(start)
         here = FileLineColLoc(self._file_name, _int_attr(line), _int_attr(column))
-        op.location = here if isinstance(op.location, UnknownLoc) else FusedLoc((here, op.location), NoneAttr())
+        op.location = (
+            here if isinstance(op.location, UnknownLoc) else FusedLoc(ArrayAttr((here, op.location)), NoneAttr())
+        )
         return op
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
@@ -153,7 +156,7 @@ class PTOParser(Parser):
         alias = self._current_token.text
         if self._location_aliases is not None and isinstance(self.attribute_aliases.get(alias), LocationAttr):
             del self.attribute_aliases[alias]
-        super()._parse_alias_def()
+        super()._parse_alias_def()  # type: ignore[no-untyped-call]
 
 
 def _reworded(message: str) -> str:

@@ -1,0 +1,35 @@
+"""Compiles text in this process, which is far quicker than starting `ptoas`."""
+
+from pathlib import Path
+
+import pytest
+
+from ptoas.dialects.context import PTOContext
+from ptoas.dialects.diagnostics import CompileError
+from ptoas.dialects.pto.target import Arch
+from ptoas.dialects.verify import verify_module
+from ptoas.options import Options
+from ptoas.pipeline import Compilation
+from ptoas.text.parser import parse_module
+from ptoas.text.source import Source
+
+SAMPLES = sorted((Path(__file__).parents[2] / "samples").glob("*.pto"))
+
+
+def compile_text(text, **options):
+    """The output, at level3 unless told otherwise."""
+    return Compilation(Source("test.pto", text), Options(**{"level": "level3", **options})).run(dump=print)
+
+
+def error_of(text, **options):
+    """The diagnostic with which the text is refused."""
+    with pytest.raises(CompileError) as raised:
+        compile_text(text, **options)
+    return raised.value.diagnostic
+
+
+def parse(text, arch="a3"):
+    """The verified module. The text's own `pto.target_arch` must agree with `arch`."""
+    module = parse_module(PTOContext(Arch(arch)), Source("test.pto", text))
+    verify_module(module)
+    return module
