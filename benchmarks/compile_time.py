@@ -1,0 +1,69 @@
+"""Times whole-process compiles against the import of xDSL, which no compile can avoid.
+
+Usage: python benchmarks/compile_time.py [FOLDER] [--every N]
+
+Each `.pto` file under FOLDER (default: samples/) is compiled as PyPTO would. The import is timed between
+the compiles, so that both see the same load. Times are CPU seconds, user and system together.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+PTOAS = Path(sysconfig.get_path("scripts"), "ptoas")
+IMPORT = "import xdsl.parser, xdsl.printer, xdsl.dialects.func, xdsl.dialects.arith, xdsl.dialects.scf"
+COMPILES_PER_IMPORT = 5
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def measure(command: list[str | Path]) -> Cost:
+    process = subprocess.Popen(command)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"failed: {' '.join(map(str, command))}")
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Cost(usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)
+
+
+def compile_cost(kernel: Path) -> Cost:
+    return measure([PTOAS, kernel, "-o", os.devnull, "--enable-insert-sync", "--pto-level=level3"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", nargs="?", type=Path, default=Path(__file__).parents[1] / "samples")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="only every Nth file, and the largest")
+    options = parser.parse_args()
+    files = sorted(options.folder.rglob("*.pto"))
+    if not files:
+        parser.error(f"no .pto file under {options.folder}")
+    largest = max(files, key=lambda file: file.stat().st_size)
+    # pip compiles a package's bytecode when it installs it, but not for an editable install.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    compile_cost(files[0])
+    imports, costs = [], {}
+    for number, kernel in enumerate(dict.fromkeys([*files[:: options.every], largest])):
+        if number % COMPILES_PER_IMPORT == 0:
+            imports.append(measure([sys.executable, "-c", IMPORT]).seconds)
+        costs[kernel] = compile_cost(kernel)
+    baseline, typical = median(imports), median(cost.seconds for cost in costs.values())
+    slowest = max(costs, key=costs.__getitem__)
+    print(f"importing xDSL: {baseline:.3f} s (median of {len(imports)})")
+    print(f"median compile: {typical:.3f} s (of {len(costs)}), {typical / baseline:.2f} times the import")
+    for label, kernel in (("largest", largest), ("slowest", slowest)):
+        seconds, megabytes = costs[kernel]
+        print(f"{label} compile: {seconds:.2f} s, {megabytes:.0f} MB ({kernel.relative_to(options.folder)})")
+
+
+if __name__ == "__main__":
+    main()
