@@ -90,16 +90,26 @@ def _transfers(ops: list[queues.SettingsOp]) -> Transfers:
 
 def _pair_ends(ends: Ends, buffers: dict[SSAValue, frontend.ReserveBufferOp]) -> list[Ends]:
     """Ends belong together if they share a reserved buffer or, lacking one, their id and direction."""
-    groups: dict[object, Ends] = defaultdict(list)
+    groups: dict[frontend.FrontendInitializeOp, Ends] = defaultdict(list)
+    first_with: dict[object, frontend.FrontendInitializeOp] = {}
     for end in sorted(ends, key=lambda end: end.queue_id):
-        shared = [buffers[value] for value in end.consumer_buffers() if value in buffers]
-        groups[shared[0] if shared else (end.queue_id, end.direction)].append(end)
-    for first, *others in groups.values():
-        for other in others:
-            if (first.direction, first.slot_size, first.slots) != (other.direction, other.slot_size, other.slots):
-                note = about(first, "note", "the other end is here")
-                raise op_error(other, "expects both ends of a queue to agree on dir_mask, slot_size and slot_num", note)
+        shared: list[object] = [buffers[value] for value in end.consumer_buffers() if value in buffers]
+        keys = shared or [(end.queue_id, end.direction)]
+        first = next((first_with[key] for key in keys if key in first_with), end)
+        for other in groups[first]:
+            _check_peers(end, other)
+        groups[first].append(end)
+        first_with.update(dict.fromkeys(keys, first))
     return list(groups.values())
+
+
+def _check_peers(end: frontend.FrontendInitializeOp, other: frontend.FrontendInitializeOp) -> None:
+    if function_of(end) is function_of(other):
+        note = about(other, "note", "the other queue is here")
+        raise op_error(end, "shares its slots with another queue of this function", note)
+    if (end.direction, end.slot_size, end.slots) != (other.direction, other.slot_size, other.slots):
+        note = about(other, "note", "the other end is here")
+        raise op_error(end, "expects both ends of a queue to agree on dir_mask, slot_size and slot_num", note)
 
 
 def _take_flags(ends: Ends, used: dict[FuncOp | None, set[int]]) -> Attribute:
