@@ -53,21 +53,23 @@ class _FreeBytes:
         self._order = {op: index for index, op in enumerate(ops)}
         self._last_use: dict[Range, int] = {}
         """For each range of vec bytes, the last op that uses it."""
-        self._record(function, arch)
+        callees = {op.callee.root_reference for op in module.walk() if isinstance(op, func.CallOp)}
+        # What a function leaves in its tiles may be read by its next call.
+        self._record(function, arch, outlives=function.sym_name in callees)
         # Other functions matter only if calls can join them with this one.
-        if any(isinstance(op, func.CallOp) for op in module.walk()):
+        if callees:
             for other in functions(module):
                 if other is not function and kernel_kind(other) is not KernelKind.Cube:
-                    self._record(other, arch)
+                    self._record(other, arch, outlives=True)
 
-    def _record(self, function: func.FuncOp, arch: Arch) -> None:
+    def _record(self, function: func.FuncOp, arch: Arch, *, outlives: bool) -> None:
         footprints, forever = Footprints(function, Values()), len(self._order)
         for op in function.walk():
-            is_reservation = isinstance(op, ReserveBufferOp | InitializePipeOp)
+            is_kept = outlives or isinstance(op, ReserveBufferOp | InitializePipeOp)
+            when = forever if is_kept else self._order[op]
             for target in _targets(op, arch):
                 for footprint in footprints.of(target):
                     if footprint.memory is Space.VEC:
-                        when = forever if is_reservation else self._order.get(op, forever)
                         self._last_use[footprint.hull] = max(when, self._last_use.get(footprint.hull, 0))
 
     def find(self, user: Operation, size: int) -> int:
@@ -96,6 +98,8 @@ def _targets(op: Operation, arch: Arch) -> Iterator[Target]:
         yield Slots(op.queue, Space.VEC)
     elif isinstance(op, PTOOp):
         yield from (access.target for phase in op.phases(arch) for access in phase.accesses)
+    elif isinstance(op, func.CallOp | func.ReturnOp):
+        yield from (value for value in op.operands if isinstance(value.type, TileBufType))
 
 
 def _enclosing_loops(op: Operation) -> Iterator[Operation]:
