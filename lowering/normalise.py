@@ -1,13 +1,13 @@
 """Rewrites forms that the language allows but the library does not run correctly."""
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
 from ptoas.dialects.pto.attributes import BLayout
 from ptoas.dialects.pto.base import arch_of
-from ptoas.dialects.pto.buffers import GetValidShapeOp, SetValidShapeOp, TReshapeOp, storage_of
+from ptoas.dialects.pto.buffers import GetValidShapeOp, SetValidShapeOp, SubViewOp, TReshapeOp, storage_of
 from ptoas.dialects.pto.movement import TMovOp
 from ptoas.dialects.pto.target import Arch, Space
 from ptoas.dialects.pto.types import TileBufType, tile_of
@@ -30,16 +30,30 @@ class Normalise(ModulePass):
 
 
 def _transposed(value: SSAValue, user: TMovOp) -> SSAValue:
-    tile = storage_of(value)
+    tile = tile_of(value)
     is_static = None not in tile.valid_shape
     valid_cols, valid_rows = tile.valid_shape if is_static else (None, None)
-    as_rows = tile._replace(
-        rows=tile.cols, cols=tile.rows, valid_rows=valid_rows, valid_cols=valid_cols, blayout=BLayout.RowMajor
+    as_rows = TileBufType(
+        tile._replace(
+            rows=tile.cols, cols=tile.rows, valid_rows=valid_rows, valid_cols=valid_cols, blayout=BLayout.RowMajor
+        )
     )
-    (reshaped,) = insert_before(user, TReshapeOp.make({"src": value}, [TileBufType(as_rows)]))
+    if isinstance(value.owner, SubViewOp) and storage_of(value) != tile:
+        # A reshape would lose the parent's pitch.
+        parent, offsets = _transposed(value.owner.source, user), value.owner.offsets[::-1]
+        valid = {} if is_static else _swapped_valid_shape(value, user)
+        sizes = ArrayAttr(value.owner.sizes.data[::-1])
+        window = SubViewOp.make({"source": parent, "offsets": offsets, **valid}, [as_rows], {"sizes": sizes})
+        (result,) = insert_before(user, window)
+    else:
+        (result,) = insert_before(user, TReshapeOp.make({"src": value}, [as_rows]))
+        if not is_static:
+            insert_before(user, SetValidShapeOp.make({"source": result, **_swapped_valid_shape(value, user)}))
     if value.name_hint:
-        reshaped.name_hint = f"{value.name_hint}_as_rows"
-    if not is_static:
-        rows, cols = insert_before(user, GetValidShapeOp.make({"source": value}, [INDEX, INDEX]))
-        insert_before(user, SetValidShapeOp.make({"source": reshaped, "valid_row": cols, "valid_col": rows}))
-    return reshaped
+        result.name_hint = f"{value.name_hint}_as_rows"
+    return result
+
+
+def _swapped_valid_shape(value: SSAValue, user: TMovOp) -> dict[str, SSAValue]:
+    rows, cols = insert_before(user, GetValidShapeOp.make({"source": value}, [INDEX, INDEX]))
+    return {"valid_row": cols, "valid_col": rows}
