@@ -1,5 +1,6 @@
 """Errors, warnings and remarks, and the source positions that they point at."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -61,6 +62,30 @@ def about(op: Operation, severity: Severity, message: str, *notes: Diagnostic) -
 
 def op_error(op: Operation, message: str, *notes: Diagnostic) -> CompileError:
     return CompileError(about(op, "error", f"'{op.name}' op {message}", *notes))
+
+
+_REWORDINGS = (
+    (r" (expected )?at positions? [\d to]+ does not verify:", ":"),
+    (r"^'[\w.]+' (op )?(?=must|contains|terminates|operand type)", ""),
+    (r"(^|(?<=: ))([^:]*(?: : \w+)?) should be of base attribute (\S+)", r"expected \3, not \2"),
+    (r"Unexpected attribute ", "cannot take "),
+    (r"^attribute (.*) expected from variable '\w+', but got ", r"expects its types to agree, not \1 and "),
+    (r"^('[^']*'|\w+) expected", r"expected \1"),
+    (r"^('.*') is not registered", r"unknown or unsupported type or attribute \1"),
+    (r"^Could not parse entire input", "expected a module or a function"),
+    (r"^Exceeds the limit \(\d+ digits\).*", "the number is too large"),
+    (r"^\('(Invalid .*?)', .*", r"\1"),
+    (r"[.!]$", ""),
+    (r"(^|(?<=: ))[A-Z](?=[a-z])", lambda match: match[0].lower()),
+)
+
+
+def reworded(message: str) -> str:
+    """A message of xDSL's, on one line and in the style of ours."""
+    message = " ".join(message.split())
+    for pattern, replacement in _REWORDINGS:
+        message = re.sub(pattern, replacement, message)
+    return message
 
 
 def suggestion(word: str, choices: Iterator[str] | list[str]) -> str:

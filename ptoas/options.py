@@ -15,6 +15,8 @@ class Options(NamedTuple):
     arch: str | None = None
     """None takes the module's `pto.target_arch`."""
     level: Literal["level1", "level2", "level3"] = "level2"
+    backend: Literal["emitc"] | None = None
+    """None takes the module's `pto.backend`."""
     insert_sync: bool = False
     emit_ir: bool = False
     generic_ir: bool = False

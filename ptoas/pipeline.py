@@ -49,7 +49,7 @@ class Compilation:
         options, passes = self._options, self._passes()
         module = parse_module(self._ctx, self._source)
         module.attributes[TARGET_ARCH] = StringAttr(self._ctx.arch.value)
-        verify_module(module)
+        self.diagnostics += verify_module(module)
         self._warn_of_unknown_dumps()
         for number, each in enumerate(passes):
             self._dump(dump, module, f"{number}_{each.name}", "Before", options.dumps.before)
@@ -57,7 +57,8 @@ class Compilation:
             self._dump(dump, module, f"{number}_{each.name}", "After", options.dumps.after)
         if options.emit_ir:
             return print_module(module, generic=options.generic_ir)
-        if (backend := module.attributes.get("pto.backend", StringAttr("emitc"))) != StringAttr("emitc"):
+        backend = module.attributes.get("pto.backend")
+        if options.backend is None and backend not in (None, StringAttr("emitc")):
             raise op_error(module, f"asks for the back end {backend}, but only emitc is supported")
         return emit_cpp(self._ctx, module)
 

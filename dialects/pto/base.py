@@ -19,6 +19,7 @@ from ptoas.dialects.syntax import LazyFormatOp
 
 TARGET_ARCH = "pto.target_arch"
 KERNEL_KIND = "pto.kernel_kind"
+_ENTRY_ATTRIBUTES = ("pto.entry", "pto.kernel", "hacc.entry", "pto.aicore")
 SEGMENT_SIZES = AttrSizedOperandSegments.attribute_name
 SEGMENTED = (AttrSizedOperandSegments(as_property=True),)
 """`irdl_options` for an op with more than one optional or variadic operand."""
@@ -40,6 +41,8 @@ class PTOOp(LazyFormatOp):
     """Whether the op tells other cores about this core's stores, which must then be complete."""
     ONLY_YIELDS: ClassVar[bool] = False
     """Whether the op may go when nothing uses its results, though it is not pure."""
+    UNSUPPORTED_ATTRIBUTES: ClassVar[tuple[str, ...]] = ()
+    """Those that mean something upstream, and so must not be passed over."""
 
     def check(self, arch: Arch) -> None:
         """Raises `VerifyException` for what IRDL's constraints cannot say."""
@@ -124,6 +127,11 @@ def function_of(op: Operation) -> FuncOp | None:
 
 def functions(module: ModuleOp) -> list[FuncOp]:
     return [op for op in module.ops if isinstance(op, FuncOp)]
+
+
+def is_entry(function: FuncOp) -> bool:
+    """Whether the host launches the function."""
+    return any(name in function.attributes for name in _ENTRY_ATTRIBUTES)
 
 
 def kernel_kind(op: Operation) -> KernelKind | None:

@@ -132,14 +132,14 @@ class SubViewOp(PTOOp):
         check_valid_operands(self, window)
         for axis, noun in enumerate(("rows", "columns")):
             start, size, room = constant_of(self.offsets[axis]) or 0, sizes[axis], source.shape[axis]
-            rules.require(
-                0 <= start <= room - size, f"covers {noun} {start} to {start + size}, but the source has {room}"
-            )
+            given, typed = self.operand(_VALID_NAMES[axis]), window.valid_shape[axis]
+            # A window on the last part of a tile may overhang it, so long as its valid region does not.
+            end = start + (size if size > room else typed or constant_of(given) or 0)
+            rules.require(start >= 0 and end <= room, f"covers {noun} {start} to {end}, but the source has {room}")
             box = source.box[axis]
             rules.require(
                 start % box == size % box == 0, f"expects the offset and size in {noun} to be multiples of {box}"
             )
-            given, typed = self.operand(_VALID_NAMES[axis]), window.valid_shape[axis]
             if typed is None:
                 rules.require(given, f"needs valid [...], because the result has '?' for its valid {noun}")
             elif given:

@@ -36,6 +36,7 @@ class TPutOp(PTOOp):
         rules.require(
             array_of(self.src).shape == array_of(self.dst).shape, "expects src and dst to have the same shape"
         )
+        rules.positive_sizes(self, "dst")
         rules.require(not self.pong or self.pong.type == self.ping.type, "expects ping and pong to have the same type")
 
     def phases(self, arch: Arch) -> tuple[Phase, ...]:
@@ -57,6 +58,8 @@ class SignalOp(PTOOp):
 
     def check(self, arch: Arch) -> None:
         rules.dtype_in(self, DTypes("i32"), arch, "signal")
+        rules.require(None not in array_of(self.signal).shape, "expects signal to have a static shape")
+        rules.positive_sizes(self, "signal")
 
 
 @irdl_op_definition

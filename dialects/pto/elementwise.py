@@ -10,6 +10,7 @@ from ptoas.dialects.pto import attributes as attrs
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import Precision, RoundMode, SaturationMode
 from ptoas.dialects.pto.base import PTOOp
+from ptoas.dialects.pto.buffers import known_valid_shape
 from ptoas.dialects.pto.dps import VectorOp, scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import FLOATS, NUMBERS, NUMBERS_AND_BF16, DTypes, family, is_integer
 from ptoas.dialects.pto.effects import Access, Phase, Role
@@ -18,6 +19,7 @@ from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import TileBufType, element_dtype, tile_of
 
 _MOST_REPEATS = 255
+_WORDS_PER_REPEAT = REPEAT_BYTES // 4
 
 
 def high_precision(op: PTOOp) -> EnumAttribute[Precision] | None:
@@ -265,24 +267,31 @@ class TCvtOp(VectorOp):
     def check_form(self, arch: Arch) -> None:
         rules.dtype_in(self, self.DTYPES, arch, "dst")
         rules.same_valid(self, "src", "dst")
-        rules.at_least_bytes(self, "tmp", self._scratch_bytes(arch))
+        ends = family(element_dtype(self.src)), family(element_dtype(self.dst))
+        rules.require("f8" not in ends or "f32" in ends, "converts 8-bit floats only from and to f32")
+        if self.tmp:
+            rows, cols = (1 if size is None else size for size in known_valid_shape(self.dst))
+            rules.at_least_bytes(self, "tmp", self._scratch_bytes(arch, rows, cols))
 
-    def _scratch_bytes(self, arch: Arch) -> int:
-        """a3 wraps around, rather than saturates, only by way of a 32-bit intermediate."""
-        src, dst = tile_of(self.src), tile_of(self.dst)
-        pair = src.dtype, dst.dtype.lstrip("s")
-        if arch is Arch.A5 or self.satmode.data is SaturationMode.ON:
+    def _scratch_bytes(self, arch: Arch, rows: int, cols: int) -> int:
+        """For this valid shape. a3 wraps around, rather than saturates, only by way of a 32-bit intermediate."""
+        pair = element_dtype(self.src), element_dtype(self.dst).lstrip("s")
+        if arch is Arch.A5 or self.satmode.data is SaturationMode.ON or 0 in (rows, cols):
             return 0
         if pair == ("f32", "i16"):
             # Whole repeats go through the scratch a row at a time; the rest of all rows goes at once.
-            one_row = min(src.cols * 4, _MOST_REPEATS * REPEAT_BYTES)
-            has_rest = dst.valid_cols is None or dst.valid_cols * 4 % REPEAT_BYTES
-            return min(src.rows, _MOST_REPEATS) * src.cols * 4 if has_rest else one_row
+            repeats, rest = divmod(cols * 4, REPEAT_BYTES)
+            all_rests = (min(rows, _MOST_REPEATS) - 1) * tile_of(self.src).cols * 4 + rest if rest else 0
+            return max(min(repeats, _MOST_REPEATS) * REPEAT_BYTES, all_rests)
         if pair in (("f16", "i16"), ("f16", "i8")):
-            width = min(src.cols if dst.valid_cols is None else dst.valid_cols, 64)
-            return max(width * 4, 128 + width * 2 if family(dst.dtype) == "i8" else 0)
+            width = min(cols, _WORDS_PER_REPEAT)
+            return max(width * 4, 128 + width * 2 if pair[1] == "i8" else 0)
         return 0
 
     def missing_scratch(self, arch: Arch) -> Tile | None:
-        size = self._scratch_bytes(arch)
-        return scratch_tile("i32", size) if size and not self.tmp else None
+        if self.tmp or not self._scratch_bytes(arch, 1, 1):
+            return None
+        dst = tile_of(self.dst)
+        # Of the widths that an open valid shape allows, one in the last repeat needs the most.
+        widths = [dst.valid_cols] if dst.valid_cols else range(dst.cols + 1)[-_WORDS_PER_REPEAT:]
+        return scratch_tile("i32", max(self._scratch_bytes(arch, dst.rows, cols) for cols in widths))

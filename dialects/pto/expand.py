@@ -62,7 +62,9 @@ class TRowExpandOp(_BroadcastOp):
     def check_form(self, arch: Arch) -> None:
         rules.unboxed(self, "src", "dst")
         rules.row_major(self, "dst")
-        rules.same_valid(self, "src", "dst", axes=(rules.ROWS,))
+        if not rules.is_empty(self, "dst"):
+            rules.same_valid(self, "src", "dst", axes=(rules.ROWS,))
+            rules.require(0 not in tile_of(self.dst).valid_shape, "expects dst's valid sizes to be both 0 or neither")
 
 
 @irdl_op_definition
@@ -89,7 +91,8 @@ class RowExpandOp(VectorOp):
 
     def check_form(self, arch: Arch) -> None:
         rules.row_major(self, "dst")
-        rules.same_valid(self, "src0", "src1", "dst", axes=(rules.ROWS,))
+        if not rules.is_empty(self, "dst"):
+            rules.same_valid(self, "src0", "src1", "dst", axes=(rules.ROWS,))
 
     def _broadcast_bytes(self, arch: Arch) -> int:
         """a3 first spreads a column over one block a row, eight rows at a time."""

@@ -8,8 +8,9 @@ from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import AccPhase, AccPhaseAttr, BLayout, SLayout
 from ptoas.dialects.pto.dps import DpsOp, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes, family
+from ptoas.dialects.pto.rules import COLS, ROWS
 from ptoas.dialects.pto.target import Arch, Pipe, Space
-from ptoas.dialects.pto.tile import shape_text
+from ptoas.dialects.pto.tile import Tile, shape_text
 
 _LARGEST_SIDE = 4095
 _A5_LAYOUTS = {
@@ -17,6 +18,12 @@ _A5_LAYOUTS = {
     "rhs": (BLayout.RowMajor, SLayout.ColMajor),
     "dst": (BLayout.ColMajor, SLayout.RowMajor),
 }
+
+
+def _agree(first: Tile, first_axis: int, second: Tile, second_axis: int) -> bool:
+    """In full size or in valid size: the library multiplies the valid regions."""
+    one, other = first.shape[first_axis], second.shape[second_axis]
+    return one == other or (first.valid_shape[first_axis] or one) == (second.valid_shape[second_axis] or other)
 
 
 class MatmulOp(DpsOp):
@@ -40,7 +47,7 @@ class MatmulOp(DpsOp):
         )
         rules.same_dtype(self, "dst", "acc_in")
         rules.require(
-            lhs.cols == rhs.rows and dst.shape == (lhs.rows, rhs.cols),
+            _agree(lhs, COLS, rhs, ROWS) and _agree(lhs, ROWS, dst, ROWS) and _agree(rhs, COLS, dst, COLS),
             "expects shapes MxK, KxN and MxN, not " + ", ".join(shape_text(tile.shape) for tile in tiles.values()),
         )
         sides = (lhs.valid_rows, lhs.valid_cols, rhs.valid_cols)

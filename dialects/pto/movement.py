@@ -1,5 +1,6 @@
 """Copies between global memory and tiles, and from tile to tile."""
 
+from math import prod
 from typing import ClassVar
 
 from xdsl.dialects.builtin import IndexType
@@ -7,7 +8,7 @@ from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def
 
 from ptoas.dialects.pto import attributes as attrs
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import AtomicType, PadValue, ReluPreMode, STPhase
+from ptoas.dialects.pto.attributes import AtomicType, PadValue, ReluPreMode, SLayout, STPhase
 from ptoas.dialects.pto.base import constant_of
 from ptoas.dialects.pto.dps import DpsOp, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes, family
@@ -41,12 +42,17 @@ class TLoadOp(DpsOp):
     INS: ClassVar = ("src",)
     PIPE: ClassVar = Pipe.MTE2
     KIND: ClassVar = Kind.LOAD
+    UNSUPPORTED_ATTRIBUTES: ClassVar = ("pad_mode", "init_out_buffer")
 
     def check(self, arch: Arch) -> None:
         rules.in_space(self, (Space.VEC, Space.MAT), "dst")
         rules.dtype_in(self, _TRANSFERABLE, arch, "src", "dst")
         rules.same_element_size(self, "src", "dst")
-        rules.require(0 not in array_of(self.src).shape, "expects src's static sizes to be positive")
+        rules.positive_sizes(self, "src")
+        dst = tile_of(self.dst)
+        if arch is Arch.A5 and dst.space is Space.VEC and dst.is_boxed:
+            is_nz = not dst.is_row_major and dst.slayout is SLayout.RowMajor
+            rules.require(is_nz, "expects a boxed vec dst to use blayout=col_major, slayout=row_major on a5")
 
     def accesses(self, arch: Arch) -> list[Access]:
         pads = tile_of(self.dst).pad is not PadValue.Null
@@ -78,7 +84,7 @@ class TStoreOp(_FixpipeOp):
     def check(self, arch: Arch) -> None:
         src = tile_of(self.src)
         rules.in_space(self, (Space.VEC, Space.ACC) if arch is Arch.A5 else (Space.VEC, Space.MAT, Space.ACC), "src")
-        rules.require(0 not in array_of(self.dst).shape, "expects dst's static sizes to be positive")
+        rules.positive_sizes(self, "dst")
         self.check_fixpipe(src.space)
         if src.space is Space.ACC:
             rules.dtype_in(self, DTypes("i32 f32"), arch, "src")
@@ -86,6 +92,10 @@ class TStoreOp(_FixpipeOp):
         else:
             rules.dtype_in(self, _TRANSFERABLE, arch, "src")
             rules.same_element_size(self, "src", "dst")
+            held, room = (prod(size or 0 for size in shape) for shape in (src.valid_shape, array_of(self.dst).shape))
+            rules.require(
+                held == room or 0 in (held, room), f"expects dst to have src's {held} valid elements, not {room}"
+            )
 
     def pipe(self, arch: Arch) -> Pipe:
         return Pipe.FIX if tile_of(self.src).space is Space.ACC else Pipe.MTE3
@@ -124,6 +134,7 @@ class TMovOp(TileMoveOp):
     dst = tile_operand()
     INS: ClassVar = ("src",)
     KIND: ClassVar = Kind.STREAM
+    UNSUPPORTED_ATTRIBUTES: ClassVar = ("grpAxis",)
 
     def check(self, arch: Arch) -> None:
         super().check(arch)
@@ -150,6 +161,9 @@ class TExtractOp(TileMoveOp):
             rules.same_dtype(self, "src", "dst")
         if dst.space in (Space.LEFT, Space.RIGHT):
             rules.require(family(dst.dtype) in ("i8", "f8", "f16", "bf16", "f32"), f"cannot feed the cube {dst.dtype}")
+        if self.route == (Space.VEC, Space.VEC):
+            alike = (src.blayout, src.slayout) == (dst.blayout, dst.slayout)
+            rules.require(alike, "expects src and dst to have the same layout from vec to vec")
         starts = constant_of(self.index_row), constant_of(self.index_col)
         for axis, start, size, room in zip(("rows", "columns"), starts, dst.shape, src.shape, strict=True):
             if start is not None:

@@ -11,7 +11,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import KernelKind
+from ptoas.dialects.pto.attributes import AddressSpaceAttr, KernelKind, parse_enum
 from ptoas.dialects.pto.base import SEGMENTED, PTOOp, kernel_kind
 from ptoas.dialects.pto.buffers import DeclareTileOp
 from ptoas.dialects.pto.dps import parse_typed_operands, print_typed_operands
@@ -60,10 +60,14 @@ class SettingsOp(PTOOp):
 
         def parse_entry() -> None:
             position = parser.pos
+            if lacking := parser.parse_optional_keyword_in(cls.UNSUPPORTED_ATTRIBUTES):
+                parser.raise_error(f"'{lacking}' is not supported", position)
             if (name := parser.parse_optional_keyword_in(cls.SETTINGS)) is None or name in settings:
                 parser.raise_error(f"expected, once each, one of: {', '.join(cls.SETTINGS)}", position)
             parser.parse_punctuation("=")
-            if (number := parser.parse_optional_integer(allow_boolean=False)) is None:
+            if name == "location":
+                settings[name] = parse_enum(parser, AddressSpaceAttr)
+            elif (number := parser.parse_optional_integer(allow_boolean=False)) is None:
                 settings[name] = parser.parse_attribute()
             else:
                 settings[name] = setting(name, number)
@@ -86,6 +90,7 @@ class QueueShapeOp(SettingsOp):
     slot_size = prop_def(IntegerAttr[I32])
     slot_num = opt_prop_def(IntegerAttr[I32])
     nosplit = opt_prop_def(BoolAttr)
+    UNSUPPORTED_ATTRIBUTES: ClassVar[tuple[str, ...]] = ("acc_push_epilogue",)
 
     @property
     def direction(self) -> Direction:

@@ -83,7 +83,8 @@ class TConcatOp(VectorOp):
     KIND: ClassVar = Kind.PLAIN
 
     def check_form(self, arch: Arch) -> None:
-        rules.row_major(self, "src0", "src1", "dst")
+        if arch is Arch.A5:
+            rules.row_major(self, "src0", "src1", "dst")
         rules.same_valid(self, "src0", "src1", "dst", axes=(rules.ROWS,))
         total, room = sum(tile_of(src).valid_cols or 0 for src in self.inputs()), tile_of(self.dst).cols
         rules.require(total <= room, f"joins {total} valid columns, but dst has only {room}")
@@ -114,6 +115,7 @@ class TGatherOp(VectorOp):
     DTYPES: ClassVar = DTypes("i16 i32 f16 f32", a5_also="i8 bf16 f8")
     KIND: ClassVar = Kind.PLAIN
     READS: ClassVar = ("indices",)
+    UNSUPPORTED_ATTRIBUTES: ClassVar = ("maskPattern", "axis", "cmpMode", "offset")
 
     def check_form(self, arch: Arch) -> None:
         rules.dtype_in(self, DTypes("i32", a5_also="i16"), arch, "indices")
@@ -169,6 +171,7 @@ class TMrgSortOp(VectorOp):
     block_len = operand_def(IntegerType)
     dst = tile_operand()
     INS: ClassVar = ("src", "block_len")
+    UNSUPPORTED_ATTRIBUTES: ClassVar = ("exhausted",)
     DTYPES: ClassVar = FLOATS
     KIND: ClassVar = Kind.PLAIN
 

@@ -23,10 +23,11 @@ class RowReduceOp(VectorOp):
     def check_form(self, arch: Arch) -> None:
         rules.row_major(self, "src")
         rules.unboxed(self, "src", "dst")
-        rules.same_valid(self, "src", "dst", axes=(rules.ROWS,))
         dst = tile_of(self.dst)
         rules.require(dst.is_row_major or dst.cols == 1, "expects a col_major dst to have one column")
-        rules.require((dst.valid_cols or 1) == 1, f"expects dst to have one valid column, not {dst.valid_cols}")
+        if not rules.is_empty(self, "dst"):
+            rules.same_valid(self, "src", "dst", axes=(rules.ROWS,))
+            rules.require(dst.valid_cols in (None, 1), f"expects dst to have one valid column, not {dst.valid_cols}")
 
     def missing_scratch(self, arch: Arch) -> Tile | None:
         if self.tmp:

@@ -8,7 +8,7 @@ from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES, DTypes, family
 from ptoas.dialects.pto.target import Arch, Space
 from ptoas.dialects.pto.tile import Tile, shape_text
-from ptoas.dialects.pto.types import TileBufType, element_dtype
+from ptoas.dialects.pto.types import TileBufType, array_of, element_dtype
 
 ROWS, COLS = 0, 1
 _AXIS_NAMES = ("rows", "columns")
@@ -94,6 +94,16 @@ def same_valid(op: PTOOp, *names: str, axes: tuple[int, ...] = (ROWS, COLS)) -> 
                     f"expects {known[0][0]} and {name} to have the same valid {_AXIS_NAMES[axis]}, "
                     f"not {known[0][1]} and {size}"
                 )
+
+
+def is_empty(op: PTOOp, name: str) -> bool:
+    """Front ends give an idle core 0x0 tiles to write, whatever the sources hold."""
+    return all(tile.valid_shape == (0, 0) for _, tile in tiles(op, name))
+
+
+def positive_sizes(op: PTOOp, name: str) -> None:
+    if view := op.operand(name):
+        require(0 not in array_of(view).shape, f"expects {name}'s static sizes to be positive")
 
 
 def at_least_bytes(op: PTOOp, name: str, size: int) -> None:

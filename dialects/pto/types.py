@@ -46,7 +46,9 @@ def _parse_dtype(parser: AttrParser) -> str:
 
 
 def _parse_size(parser: AttrParser) -> int | None:
-    size = parser.parse_shape_dimension()
+    position = parser.pos
+    if (size := parser.parse_shape_dimension()) >= 1 << 63:
+        parser.raise_error("the size does not fit in 64 bits", position)
     return None if size == DYNAMIC_INDEX else size
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import IndexType
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def, result_def, traits_def, var_operand_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
@@ -141,8 +141,14 @@ class PartitionViewOp(PTOOp):
         attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         resolved = parser.resolve_operand(source, parser.parse_type())
-        parser.parse_punctuation("->")
-        return cls.make({"source": resolved, **lists}, [parser.parse_type()], attributes)
+        if not isinstance(resolved.type, ViewType):
+            parser.raise_error("expected a !pto.tensor_view", source.span)
+        if parser.parse_optional_punctuation("->") is None:
+            sizes = tuple(map(constant_of, lists["sizes"]))
+            result: Attribute = PartitionTensorViewType(resolved.type.data._replace(shape=sizes))
+        else:
+            result = parser.parse_type()
+        return cls.make({"source": resolved, **lists}, [result], attributes)
 
     def print(self, printer: Printer) -> None:
         _print_source_and_lists(self, printer, "offsets", "sizes")
