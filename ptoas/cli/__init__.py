@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from io import StringIO
 from typing import NoReturn
 
 from ptoas.cli.arguments import Request, UsageError, parse_arguments
@@ -54,6 +55,8 @@ def _compile(request: Request) -> int:
 def run() -> NoReturn:
     """The process's entry point. The IR lives until the end, so collecting garbage or tidying up would be waste."""
     gc.disable()
+    # Python has no object for a stream that the caller closed.
+    sys.stderr = sys.stderr or StringIO()
     try:
         status = main(sys.argv[1:])
     except KeyboardInterrupt:

@@ -15,6 +15,7 @@ _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 _EPILOG = f"""\
 Flags take one dash or two, and a value after '=' or as the next word. A switch also takes =true or =false.
+Upstream's other flags are ignored if they cannot change the output, and refused if they ask for what is lacking.
 
 examples:
   ptoas kernel.pto -o kernel.cpp --enable-insert-sync --pto-level=level3 --pto-arch a3
@@ -24,16 +25,6 @@ examples:
 environment:
   {REPORTED_VERSION}  the version that --version starts with, for a front end that demands a newer one
 """
-
-# Upstream's flags for what this compiler lacks. Each may be switched off; switching one on is an error.
-_UNSUPPORTED_SWITCHES = (
-    "enable-bufid_sync",
-    "enable-inject-barrier-all-sync",
-    "enable-graph-sync-solver",
-    "enable-op-fusion",
-    "emit-vpto",
-    "emit-vpto-llvm-ir",
-)
 
 
 class UsageError(Exception):
@@ -47,9 +38,13 @@ class Request(NamedTuple):
     remarks: bool
 
 
+def _refuse(message: str) -> NoReturn:
+    raise UsageError(f"ptoas: error: {message}")
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"ptoas: error: {message}")
+        _refuse(message)
 
 
 def _make_parser(is_opt: bool) -> _Parser:
@@ -73,7 +68,7 @@ def _make_parser(is_opt: bool) -> _Parser:
     add("-o", dest="output", default="-", metavar="OUTPUT", help="the file to write (default: standard output)")
     add("--pto-arch", type=str.lower, choices=("a2", "a3", "a5"), help="the target (default: pto.target_arch, else a3)")
     if is_opt:
-        add("-p", "--passes", default="", help="the passes to run, separated by commas; docs/cli.md lists them")
+        add("-p", "--passes", default="", help="the passes to run, separated by commas; a wrong name lists them")
     else:
         levels = ("level1", "level2", "level3")
         add(
@@ -83,12 +78,9 @@ def _make_parser(is_opt: bool) -> _Parser:
             default="level2",
             help="level3: the input gives all addresses",
         )
-        add("--pto-backend", type=str.lower, choices=("emitc",), help="what to generate: C++")
+        add("--pto-backend", type=str.lower, choices=("emitc", "vpto"), help="only emitc, for C++, is supported")
         switch("enable-insert-sync", "insert the flags and barriers that order the pipes")
         switch("emit-pto-ir", "print the final IR instead of C++")
-        switch("enable-tile-op-expand", "has no effect, as upstream")
-        for name in _UNSUPPORTED_SWITCHES:
-            switch(name, argparse.SUPPRESS)
     switch("remarks", "say what the compiler had to choose, such as a full barrier")
     for when in ("before", "after"):
         add(
@@ -114,32 +106,58 @@ def _respelled(arguments: Sequence[str], parser: _Parser) -> Iterator[str]:
             yield word
         else:
             name, has_value, value = word.lstrip("-").partition("=")
-            flag = f"{'-' if len(name) == 1 else '--'}{name}"
+            given, flag = value if has_value else None, f"{'-' if len(name) == 1 else '--'}{name}"
             if flag not in actions or name.startswith("no-"):
-                parser.error(f"unknown option '{word}'{_closest(flag, actions)}")
-            if actions[flag].nargs != 0:
-                if not has_value and (value := next(words, "")) == "":
-                    parser.error(f"{flag} needs a value")
-                yield from (flag, value) if len(name) == 1 and not value.startswith("-") else (f"{flag}={value}",)
-            elif has_value and value.lower() not in _BOOLEANS:
-                parser.error(f"{flag} takes true or false, not '{value}'")
-            elif not has_value or _BOOLEANS[value.lower()]:
+                _pass_over(name, given, words, parser)
+            elif actions[flag].nargs != 0:
+                yield f"{flag}={_value(flag, given, words)}"
+            elif _is_on(flag, given):
                 yield flag
             elif f"--no-{name}" in actions:
                 yield f"--no-{name}"
 
 
-def _closest(flag: str, known: dict[str, argparse.Action]) -> str:
-    from difflib import get_close_matches
+def _value(flag: str, given: str | None, words: Iterator[str]) -> str:
+    value = next(words, "") if given is None else given
+    if value in ("", "--"):
+        _refuse(f"{flag} needs a value")
+    return value
 
-    matches = get_close_matches(flag, [name for name in known if not name.startswith("--no-")], n=1, cutoff=0.75)
-    return f"; did you mean '{matches[0]}'?" if matches else "; see --help"
+
+def _is_on(flag: str, given: str | None) -> bool:
+    if given is not None and given.lower() not in _BOOLEANS:
+        _refuse(f"{flag} takes true or false, not '{given}'")
+    return given is None or _BOOLEANS[given.lower()]
+
+
+def _pass_over(name: str, given: str | None, words: Iterator[str], parser: _Parser) -> None:
+    """Consumes a flag that is not ours, if it is one of upstream's and changes nothing."""
+    from ptoas.cli import upstream_flags as upstream
+
+    flag = f"--{name}"
+    if name in upstream.IGNORED_SWITCHES:
+        _is_on(flag, given)
+    elif name in upstream.IGNORED_VALUES:
+        value, choices = _value(flag, given, words), upstream.IGNORED_VALUES[name]
+        if choices and value not in choices:
+            _refuse(f"{flag} takes one of {', '.join(choices)}, not '{value}'")
+    elif name in upstream.REFUSED_SWITCHES:
+        if _is_on(flag, given):
+            _refuse(f"{flag} is not supported; {upstream.REFUSED_SWITCHES[name]}")
+    elif name in upstream.REFUSED_VALUES:
+        _refuse(f"{flag} is not supported; {upstream.REFUSED_VALUES[name]}")
+    else:
+        from difflib import get_close_matches
+
+        own = [known.lstrip("-") for known in parser._option_string_actions if not known.startswith("--no-")]
+        matches = get_close_matches(name, [*own, *upstream.NAMES], n=1, cutoff=0.75)
+        _refuse(f"unknown option '{flag}'; " + (f"did you mean '--{matches[0]}'?" if matches else "see --help"))
 
 
 def _version_text() -> str:
     reported = os.environ.get(REPORTED_VERSION) or LANGUAGE_VERSION
     if not re.fullmatch(r"[0-9]+(\.[0-9]+)+", reported):
-        raise UsageError(f"ptoas: error: {REPORTED_VERSION} must look like 0.61, not {reported!r}")
+        _refuse(f"{REPORTED_VERSION} must look like 0.61, not {reported!r}")
     stated = f"; implements {LANGUAGE_VERSION}" * (reported != LANGUAGE_VERSION)
     return f"ptoas {reported} (Python implementation {VERSION}{stated})\n"
 
@@ -161,10 +179,12 @@ def parse_arguments(arguments: Sequence[str]) -> Request | str:
     if is_opt:
         options = options._replace(passes=given.passes, emit_ir=True)
     else:
-        for name in _UNSUPPORTED_SWITCHES:
-            if getattr(given, name.replace("-", "_")):
-                parser.error(f"--{name} is not supported")
+        if given.pto_backend == "vpto":
+            _refuse("--pto-backend=vpto is not supported; the only back end is emitc, which writes C++")
         options = options._replace(
-            level=given.pto_level, insert_sync=given.enable_insert_sync, emit_ir=given.emit_pto_ir
+            level=given.pto_level,
+            backend=given.pto_backend,
+            insert_sync=given.enable_insert_sync,
+            emit_ir=given.emit_pto_ir,
         )
     return Request(given.input, given.output, options, given.remarks)

@@ -33,6 +33,8 @@ def read_input(path: str) -> tuple[str, str]:
 def write_output(path: str, text: str, *, make_directory: bool = False) -> None:
     try:
         if path == "-":
+            if sys.stdout is None:
+                raise FileError("<stdout>: error: cannot write the output: it is closed")
             sys.stdout.buffer.write(text.encode())
             sys.stdout.buffer.flush()
             return

@@ -17,6 +17,7 @@ _COMMON_TOKEN = re.compile(
     )""",
     re.VERBOSE | re.ASCII,
 )
+_FLOAT_WITHOUT_POINT = re.compile(r"[0-9]+[eE][-+]?[0-9]+")
 _KINDS = {kind.name: kind for kind in MLIRTokenKind} | {
     kind.value: kind for kind in MLIRTokenKind if isinstance(kind.value, str)
 }
@@ -34,8 +35,10 @@ class PTOLexer(MLIRLexer):
             return Token(_KINDS[match[group] if group == "punctuation" else group], Span(start, self.pos, self.input))
         self._consume_whitespace()
         first = self.input.at(self.pos) or ""
-        if not first.isascii():
+        if not (first.isascii() and first.isprintable()):
             raise ParseError(Span(self.pos, self.pos + 1, self.input), f"unexpected character {first!r}")
         if first == '"' and not self._unescaped_characters_regex.match(self.input.content, self.pos):
             raise ParseError(Span(self.pos, self.pos + 1, self.input), "the string is not closed, or has a bad escape")
+        if match := _FLOAT_WITHOUT_POINT.match(self.input.content, self.pos):
+            raise ParseError(Span(*match.span(), self.input), "a float needs a decimal point, as in 1.0e-6")
         return super().lex()

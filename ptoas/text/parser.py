@@ -24,7 +24,7 @@ from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from ptoas.dialects.context import PTOContext
-from ptoas.dialects.diagnostics import CompileError, Diagnostic, Position, suggestion
+from ptoas.dialects.diagnostics import CompileError, Diagnostic, Position, positions, reworded, suggestion
 from ptoas.text.lexer import PTOLexer
 from ptoas.text.source import Source
 
@@ -32,13 +32,16 @@ T = TypeVar("T")
 
 MAX_NESTING = 64
 
-_TYPE_TEXT = re.compile(r"!pto\.\w+<[^<>\n/]*>|(?:index|[su]?i\d+|b?f\d+)(?![\w$.])", re.ASCII)
+_TYPE_TEXT = re.compile(r"!pto\.\w+<[^<>\n/]*>|(?:index|[su]?i(?P<width>\d+)|b?f\d+)(?![\w$.])", re.ASCII)
 _RESULT_NAMES = re.compile(r"(?:%[^=\n]*=\s*)?")
-_FRONT_END_LOCATION = re.compile(r'\bloc\("([^"\n]*)":(\d{1,9}):(\d{1,9})\)')
+_UP_TO_LOCATION = r"(?:[^\n]|\n(?=\s*(?:outs\b|loc\b|:|->)))*?(?=\bloc\()"
+"""The rest of an op, which may go on over several lines."""
+_BETWEEN_OPS = re.compile("expected an op or|expected a module|the file ends|regions are nested")
+_CODE = re.compile(r'(?:\s*(?:"[^"\n]*"|[^\s/]))+')
 _ALIAS_DEFINITION = re.compile(r"^[ \t]*(#[\w$.-]+)[ \t]*=[ \t]*loc\(", re.MULTILINE)
 
 # What xDSL's parser lets escape, besides ParseError, on text that is wrong.
-_UNLOCATED_ERRORS = (DiagnosticException, ValueError, OverflowError, NotImplementedError, struct.error)
+_UNLOCATED_ERRORS = (DiagnosticException, ValueError, ArithmeticError, MemoryError, NotImplementedError, struct.error)
 
 _int_attr = cache(IntAttr[int])
 
@@ -67,7 +70,7 @@ class PTOParser(Parser):
         try:
             op = super().parse_operation()
         except _UNLOCATED_ERRORS as error:
-            self.raise_error(_reworded(str(error)), start)
+            self.raise_error(str(error) or "the op is too large", start)
         _, line, column = self._source.position(start)
         here = FileLineColLoc(self._file_name, _int_attr(line), _int_attr(column))
         op.location = (
@@ -89,6 +92,8 @@ class PTOParser(Parser):
         if (known := self._types.get(match[0])) is not None:
             self._resume_from(match.end())
             return known
+        if match["width"] and len(match["width"]) > 3:
+            self.raise_error("the type is too wide", self.pos, match.end())
         if (parsed := super().parse_optional_type()) is not None:
             self._types[match[0]] = parsed
         return parsed
@@ -140,6 +145,8 @@ class PTOParser(Parser):
     def _parse_location(self) -> LocationAttr:
         """Takes `#loc1` before its definition, since MLIR prints those at the end of the file."""
         alias = self._current_token.text
+        if self.parse_optional_keyword("fused"):
+            return self._parse_fused_location()
         if self._current_token.kind is not MLIRTokenKind.HASH_IDENT or alias in self.attribute_aliases:
             return super()._parse_location()
         if self._location_aliases is None:
@@ -152,20 +159,19 @@ class PTOParser(Parser):
         self._resume_from(after_use)
         return location
 
+    def _parse_fused_location(self) -> FusedLoc:
+        """Takes the metadata of `fused<"cse">[...]`, and drops it."""
+        if self.parse_optional_punctuation("<"):
+            self.parse_attribute()
+            self.parse_punctuation(">")
+        parts = self.parse_comma_separated_list(self.Delimiter.SQUARE, self._parse_location)
+        return FusedLoc(ArrayAttr(parts), NoneAttr())
+
     def _parse_alias_def(self) -> None:
         alias = self._current_token.text
         if self._location_aliases is not None and isinstance(self.attribute_aliases.get(alias), LocationAttr):
             del self.attribute_aliases[alias]
         super()._parse_alias_def()  # type: ignore[no-untyped-call]
-
-
-def _reworded(message: str) -> str:
-    message = " ".join(message.split())
-    if message.startswith("Unexpected attribute "):
-        return f"this op does not take the type {message.removeprefix('Unexpected attribute ')}"
-    if message.startswith("Could not parse entire input"):
-        return "expected a module or a function"
-    return message[0].lower() + message[1:] if re.match("[A-Z][a-z]", message) else message
 
 
 def parse_module(ctx: PTOContext, source: Source) -> ModuleOp:
@@ -175,12 +181,41 @@ def parse_module(ctx: PTOContext, source: Source) -> ModuleOp:
         parser = PTOParser(ctx, source)
         return parser.parse_module()
     except ParseError as error:
-        message, offset = _reworded(error.msg), error.span.start
+        message, offset = reworded(error.msg), error.span.start
+        if parser and offset == parser.pos and not _BETWEEN_OPS.match(message):
+            message, offset = _with_token(message, error.span.text), _end_of_unfinished_op(source, offset)
     except RecursionError:
         message, offset = "types or attributes are nested too deeply", parser.pos if parser else 0
     except _UNLOCATED_ERRORS as error:
-        message, offset = _reworded(str(error)), parser.pos if parser else 0
-    position = source.position(min(offset, len(source.text.rstrip())))
-    annotation = _FRONT_END_LOCATION.search(source.line(position.line))
-    origin = Position(annotation[1], int(annotation[2]), int(annotation[3])) if annotation else None
-    raise CompileError(Diagnostic("error", message, position, origin))
+        message, offset = reworded(str(error) or "the attribute is too large"), parser.pos if parser else 0
+    offset = min(offset, len(source.text.rstrip()))
+    raise CompileError(Diagnostic("error", message, source.position(offset), _origin(ctx, source, offset)))
+
+
+def _with_token(message: str, token: str) -> str:
+    if not message.startswith("expected") or re.search(r"\b(not|got|but|supported)\b", message):
+        return message
+    return f"{message}, not '{token[:40]}'" if token else f"{message}, but the file ends"
+
+
+def _end_of_unfinished_op(source: Source, offset: int) -> int:
+    """A wrong token that starts a line mostly belongs to the next op, so MLIR too points at the line before."""
+    end = offset
+    while end > 0:
+        start = source.text.rfind("\n", 0, end) + 1
+        if code := _CODE.match(source.text, start, end):
+            return offset if end == offset else code.end()
+        end = start - 1
+    return offset
+
+
+def _origin(ctx: PTOContext, source: Source, offset: int) -> Position | None:
+    """The front end's position for the op at `offset`, which the parser gave up on before its `loc(...)`."""
+    if (match := re.compile(_UP_TO_LOCATION).match(source.text, offset)) is None:
+        return None
+    try:
+        parser = PTOParser(ctx, source)
+        parser._resume_from(match.end())
+        return next(positions(parser.parse_optional_location() or UnknownLoc()), None)
+    except (ParseError, RecursionError, *_UNLOCATED_ERRORS):
+        return None
