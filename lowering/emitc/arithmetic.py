@@ -8,6 +8,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ptoas.dialects.arith_extras import IndexCastUIOp
 from ptoas.dialects.diagnostics import op_error
+from ptoas.dialects.pto.base import constant_of
 from ptoas.dialects.pto.dtypes import dtype_of
 from ptoas.dialects.pto.types import TileBufType
 from ptoas.lowering.emitc import spelling
@@ -65,6 +66,11 @@ def _bits(value: SSAValue) -> int:
     return 64 if dtype == "index" else int(dtype.lstrip("sui"))
 
 
+def _is_narrow_literal(value: SSAValue) -> bool:
+    """Whether the value has 64 bits, but its text may be an `int` to C++."""
+    return constant_of(value) is not None and _bits(value) == 64
+
+
 def _read(value: SSAValue, text: str, *, unsigned: bool) -> str:
     """An integer operand in the signedness that an op asks for. Read as signed, a true `i1` is -1."""
     if dtype_of(value.type) == "i1":
@@ -108,19 +114,22 @@ def _operator(writer: Writer, op: Operation) -> None:
     else:
         tightest = Binding.UNARY if binding is Binding.LOOSE else binding
         left, right = writer.operand(lhs, tightest), writer.operand(rhs, Binding(max(tightest - 1, Binding.UNARY)))
-        if isinstance(lhs.owner, arith.ConstantOp) and isinstance(op, arith.ShRSIOp):
+        if _is_narrow_literal(lhs) and (isinstance(op, arith.ShRSIOp) or _is_narrow_literal(rhs)):
             left = f"({writer.type_of(lhs)}){left}"
         if isinstance(op, arith.AddiOp) and re.fullmatch(r"-\d+", right):
             symbol, right = "-", right[1:]
         expression = Expression(f"{left} {symbol} {right}", binding)
         if dtype_of(result.type) in ("f16", "bf16"):
             expression = _converted(writer, result, expression)
-    writer.define(result, expression)
+    # Within one expression, a compiler may fuse a product and a sum, and so round once where the IR rounds twice.
+    writer.define(result, expression, may_inline=not isinstance(op, arith.MulfOp))
 
 
 @handles(*_FORMULAS)
 def _formula(writer: Writer, op: Operation) -> None:
     (a, b), result = map(writer.named, op.operands), op.results[0]
+    if all(map(_is_narrow_literal, op.operands)):
+        a = f"({writer.type_of(result)}){a}"
     is_integer = isinstance(op, arith.SignlessIntegerBinaryOperation)
     unsigned = isinstance(op, _READ_AS_UNSIGNED)
     x, y = (_read(result, text, unsigned=unsigned) if is_integer else text for text in (a, b))
@@ -151,10 +160,10 @@ def _negate(writer: Writer, op: arith.NegfOp) -> None:
 
 @handles(arith.SelectOp)
 def _select(writer: Writer, op: arith.SelectOp) -> None:
-    condition, if_true, if_false = (writer.operand(x, Binding.SUM) for x in op.operands)
-    choice = Expression(f"{condition} ? {if_true} : {if_false}", Binding.LOOSE)
+    if_true, if_false = (writer.handed_to(op.result, x).at_most(Binding.SUM) for x in (op.lhs, op.rhs))
+    choice = Expression(f"{writer.operand(op.cond, Binding.SUM)} ? {if_true} : {if_false}", Binding.LOOSE)
     if isinstance(op.result.type, TileBufType):
-        cpp_type, name = writer.type_of(op.result), writer.name(op.result)
+        cpp_type, name = writer.variable(op.result)
         require_plain_tiles(op, op.lhs, op.rhs)
         writer.code.add(f"{cpp_type} {name} = {choice.text};", serves=name)
         return
@@ -178,7 +187,11 @@ def _cast(writer: Writer, op: Operation) -> None:
     if len(op.operands) != 1:
         raise op_error(op, "is supported with one operand only")
     source, result = op.operands[0], op.results[0]
-    through = f"(uint{max(_bits(result), 8)}_t)" if isinstance(op, arith.FPToUIOp) else ""
+    through = ""
+    if isinstance(op, arith.FPToUIOp):
+        through = f"(uint{max(_bits(result), 8)}_t)"
+    elif isinstance(op, arith.FPToSIOp) and _bits(result) == 1:
+        through = "(int)"  # A fraction is true as a bool.
     writer.define(result, Expression(f"({writer.type_of(result)}){through}{writer.operand(source)}", Binding.UNARY))
 
 

@@ -15,6 +15,7 @@ from ptoas.dialects.pto.types import TileBufType, pointer_of
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.emitc import arithmetic, control, coordination, memory, tile_ops  # noqa: F401 (their handlers)
 from ptoas.lowering.emitc.names import Names
+from ptoas.lowering.emitc.shared_tiles import tiles_held_by_pointer
 from ptoas.lowering.emitc.writer import Writer, handles, joined, require_plain_tiles
 
 _PREAMBLE = """\
@@ -50,7 +51,8 @@ def emit_cpp(ctx: Context, module: ModuleOp) -> str:
             report(
                 ctx, about(function, "warning", f"this name cannot stand in the C++, where the function is '{name}'")
             )
-        parts.append(_function(Writer(arch_of(module), cpp_names, names), function, name))
+        writer = Writer(arch_of(module), cpp_names, names, tiles_held_by_pointer(function))
+        parts.append(_function(writer, function, name))
     support = [_TAIL_SUPPORT] * any(f"{_TAIL}(" in part for part in parts)
     return "\n".join([_PREAMBLE, *support, *parts])
 
@@ -83,7 +85,6 @@ def _function(writer: Writer, function: FuncOp, name: str) -> str:
         writer.call("set_mask_norm", [])
         writer.call("set_vector_mask", ["-1", "-1"])
     writer.write_block(function.body.block)
-    writer.code.prepend(writer.aliases)
     body = writer.code.render()
     if kind:
         # A group's one file is compiled once for each kind of core.

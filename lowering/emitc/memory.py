@@ -1,6 +1,7 @@
 """C++ for tiles, views, pointers and single elements."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
@@ -9,8 +10,10 @@ from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto import buffers, scalars, views
 from ptoas.dialects.pto.attributes import Layout
 from ptoas.dialects.pto.base import constant_of
+from ptoas.dialects.pto.dtypes import is_integer
 from ptoas.dialects.pto.types import array_of, tile_of
 from ptoas.lowering.emitc import spelling
+from ptoas.lowering.emitc.shared_tiles import is_parameter
 from ptoas.lowering.emitc.writer import Binding, Expression, Writer, handles, joined
 
 _CORE_INDICES: dict[type[Operation], str] = {
@@ -64,7 +67,7 @@ def _declare(writer: Writer, op: buffers.DeclareTileOp) -> None:
 def _address(writer: Writer, tile: SSAValue) -> str:
     if isinstance(tile.owner, buffers.AllocTileOp) and tile.owner.addr:
         return writer.operand(tile.owner.addr, Binding.SUM)
-    return f"reinterpret_cast<uint64_t>({writer[tile]}.data())"
+    return f"reinterpret_cast<uint64_t>({writer.member(tile, 'data')}())"
 
 
 @handles(buffers.SubViewOp)
@@ -77,7 +80,10 @@ def _subview(writer: Writer, op: buffers.SubViewOp) -> None:
 @handles(buffers.TReshapeOp)
 def _reshape(writer: Writer, op: buffers.TReshapeOp) -> None:
     name = _declare_tile(writer, op.result)
-    if buffers.storage_of(op.src).size_bytes == tile_of(op.result).size_bytes:
+    src, result = buffers.storage_of(op.src), tile_of(op.result)
+    # TRESHAPE wants as many bytes of elements on both sides, and on a CPU also elements of one kind.
+    same_kind = src.dtype == result.dtype or (is_integer(src.dtype) and is_integer(result.dtype))
+    if same_kind and prod(src.shape) * src.element_bytes == prod(result.shape) * result.element_bytes:
         writer.code.add(f"TRESHAPE({name}, {writer[op.src]});", serves=name)
     else:
         writer.code.add(f"TASSIGN({name}, {_address(writer, op.src)});", serves=name)
@@ -85,16 +91,16 @@ def _reshape(writer: Writer, op: buffers.TReshapeOp) -> None:
 
 @handles(buffers.SetValidShapeOp)
 def _set_valid_shape(writer: Writer, op: buffers.SetValidShapeOp) -> None:
-    tile, owner = writer[op.source], op.source.owner
-    line = f"{tile}.SetValidShape({writer[op.valid_row]}, {writer[op.valid_col]});"
-    # A parameter is the caller's tile, so the change outlives this function.
-    writer.code.add(line, serves=tile if isinstance(owner, Operation) else None)
+    line = f"{writer.member(op.source, 'SetValidShape')}({writer[op.valid_row]}, {writer[op.valid_col]});"
+    # Through a parameter or a pointer, the change reaches a tile that has another name.
+    is_shared = op.source in writer.pointed or is_parameter(op.source)
+    writer.code.add(line, serves=None if is_shared else writer[op.source])
 
 
 @handles(buffers.GetValidShapeOp)
 def _get_valid_shape(writer: Writer, op: buffers.GetValidShapeOp) -> None:
     for result, typed, getter in zip(op.results, tile_of(op.source).valid_shape, ("Row", "Col"), strict=True):
-        text = f"{writer[op.source]}.GetValid{getter}()" if typed is None else str(typed)
+        text = writer.member(op.source, f"GetValid{getter}()") if typed is None else str(typed)
         writer.define(result, Expression(text), may_inline=False)
 
 
@@ -128,7 +134,8 @@ def _declare_global(
     if None in (shape[0].static, strides[0].static):
         outer = _Extent(None, _scaled_sum(writer, "0", [(sizes[0], view.strides[0])]).removeprefix("0 + "))
     else:
-        outer = _Extent((shape[0].static or 0) * (strides[0].static or 0), "")
+        span = (shape[0].static or 0) * (strides[0].static or 0)
+        outer = _Extent(span, str(span))
     missing = views.MAX_RANK - len(sizes)
     shape, strides = [_Extent(1, "")] * missing + shape, [outer] * missing + strides
     shape_type, stride_type = _extents_type("Shape", shape), _extents_type("Stride", strides)
@@ -150,7 +157,7 @@ def _extents_type(template: str, extents: list[_Extent]) -> str:
 
 
 def _extents_value(extents: list[_Extent]) -> str:
-    return f"{{{joined([extent.text for extent in extents if extent.static is None])}}}"
+    return f"{{{joined([extent.text for extent in extents if extent.static in (None, spelling.DYNAMIC)])}}}"
 
 
 def _layout(view: views.MakeTensorViewOp) -> str:
@@ -173,12 +180,13 @@ def _store_scalar(writer: Writer, op: scalars.StoreScalarOp) -> None:
 
 @handles(scalars.TGetValOp)
 def _get_value(writer: Writer, op: scalars.TGetValOp) -> None:
-    writer.define(op.value, Expression(f"{writer[op.src]}.GetValue({writer[op.offset]})"), may_inline=False)
+    element = writer.member(op.src, f"GetValue({writer[op.offset]})")
+    writer.define(op.value, Expression(element), may_inline=False)
 
 
 @handles(scalars.TSetValOp)
 def _set_value(writer: Writer, op: scalars.TSetValOp) -> None:
-    writer.call(f"{writer[op.dst]}.SetValue", [writer[op.offset], writer[op.value]])
+    writer.call(writer.member(op.dst, "SetValue"), [writer[op.offset], writer[op.value]])
 
 
 @handles(scalars.DeclareLocalArrayOp)

@@ -1,6 +1,7 @@
 """C++ identifiers that stay close to the source's names."""
 
 import re
+from collections import Counter
 
 _KEYWORDS = """
     alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const consteval
@@ -10,16 +11,29 @@ _KEYWORDS = """
     restrict return short signed sizeof static static_assert static_cast struct switch template this thread_local
     throw true try typedef typeid typename typeof union unsigned using virtual void volatile while xor xor_eq
 """
-_MACROS = "aicore assert errno i386 linux main major minor offsetof stderr stdin stdout unix block_idx block_num"
+_MACROS = """
+    aicore alloca assert assert_perror block_idx block_num errno i386 issubnormal linux main major math_errhandling
+    minor offsetof sched_priority stderr stdin stdout strdupa strndupa timeradd timerclear timercmp timerisset
+    timersub unix
+"""
 _LIBRARY = """
     half pto std comm dcci dsb set_flag wait_flag pipe_barrier set_mask_norm set_vector_mask get_block_idx
-    get_block_num get_subblockid get_subblockdim kernel_entry ptoas_auto_sync_tail
+    get_block_num get_subblockid get_subblockdim kernel_entry ptoas_auto_sync_tail set_ffts_base_addr
 """
 _RESERVED = frozenset(f"{_KEYWORDS} {_MACROS} {_LIBRARY}".split())
 
 # The shapes of the library's and the system's own names: MACROS, TypeNames and type_t.
+_TYPE_T = r"\w*(\d|size|dsb|line|pipe|event)_t"
 _LIKE_A_LIBRARY_NAME = re.compile(
-    r"[A-Z][A-Z0-9_]{2,}|[A-Z]{1,3}[a-z][A-Za-z0-9]+|\w*\d_t|\w*(size|dsb|line|pipe|event)_t"
+    rf"[A-Z][A-Z0-9_]{{2,}}|[A-Z]{{1,3}}[a-z][A-Za-z0-9]+|{_TYPE_T}"
+    r"|[LMP]_[A-Z0-9_]+[fl]\d*x?|[LP]_(tmp|c)[a-z]+|(PRI|SCN)[a-zX]\w+|SYS_\w+|hto[bl]e\d\d|[bl]e\d\dtoh"
+)
+
+# A function may overload one of the library's, but cannot share a name with its types, constants or macros.
+_NO_FUNCTION_NAME = re.compile(
+    rf"{_TYPE_T}|__\w+__|__builtin_\w+|(PIPE|EVENT|DSB)_[A-Z0-9]+|AICORE|NULL|EOF|NAN|INFINITY|DYNAMIC"
+    r"|(Chip|Global)?Tensor|Tile|TileType|TileSplitAxis|TPipe|Shape|Stride|[BS]?Layout|PadValue|Direction"
+    r"|(Compact|Round|Saturation|ReluPre|PTOAutoSyncTail)Mode|AtomicType|STPhase|SyncCoreType"
 )
 
 
@@ -33,7 +47,9 @@ class Names:
     """Hands out each identifier once."""
 
     def __init__(self, outer: "Names | None" = None) -> None:
-        self._next_suffix: dict[str, int] = dict(outer._next_suffix) if outer else {}
+        self._outer = outer._taken if outer else frozenset[str]()
+        self._taken: set[str] = set()
+        self._last_suffix: Counter[str] = Counter()
 
     def local(self, wanted: str) -> str:
         name = _as_identifier(wanted)
@@ -43,15 +59,12 @@ class Names:
         """Callers know a function by name, so it changes only if C++ or PyPTO cannot take it."""
         is_identifier = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", wanted)
         name = wanted if is_identifier else _as_identifier(wanted)
-        return self.exact(f"{name}_" if name in _RESERVED or name in _TYPES_AND_MACROS else name)
+        return self.exact(f"{name.strip('_')}_" if name in _RESERVED or _NO_FUNCTION_NAME.fullmatch(name) else name)
 
     def exact(self, stem: str) -> str:
         name = stem
-        while name in self._next_suffix:
-            name = f"{stem.rstrip('_')}_{self._next_suffix[stem]}"
-            self._next_suffix[stem] += 1
-        self._next_suffix[name] = 1
+        while name in self._taken or name in self._outer:
+            self._last_suffix[stem] += 1
+            name = f"{stem.rstrip('_')}_{self._last_suffix[stem]}"
+        self._taken.add(name)
         return name
-
-
-_TYPES_AND_MACROS = frozenset(("AICORE", "Tensor", "Tile", "GlobalTensor", "TPipe", "NULL", "EOF"))

@@ -32,6 +32,9 @@ _QUALIFIERS = {
     Space.SCALING: "__fbuf__",
 }
 
+DYNAMIC = -1
+"""As a template argument, it says that a size or a stride comes at run time."""
+
 
 def scalar_type(dtype: str) -> str:
     return _SCALAR_TYPES[dtype]
@@ -46,8 +49,7 @@ def enum(member: Enum) -> str:
 
 
 def extent(size: int | None) -> str:
-    """A template argument, where -1 means that the size comes at run time."""
-    return "-1" if size is None else str(size)
+    return str(DYNAMIC if size is None else size)
 
 
 def tile_type(tile: Tile) -> str:
@@ -70,8 +72,9 @@ def tile_alias(tile: Tile) -> str:
 
 
 def integer_literal(value: int) -> str:
+    value -= (value >= 1 << 63) << 64
     # C++ reads a negative literal as a positive one negated, and 2^63 is no int64_t.
-    return f"({value + 1} - 1)" if value == -(1 << 63) else f"{value}u" if value >= 1 << 63 else str(value)
+    return f"({value + 1} - 1)" if value == -(1 << 63) else str(value)
 
 
 def float_literal(value: float, dtype: str) -> str:
@@ -82,14 +85,23 @@ def float_literal(value: float, dtype: str) -> str:
         text += suffix
     else:
         sign = "-" if math.copysign(1, value) < 0 else ""
-        text = f"{sign}__builtin_inf{suffix}()" if math.isinf(value) else f'{sign}__builtin_nan{suffix}("")'
+        text = f"{sign}__builtin_inf{suffix}()" if math.isinf(value) else sign + _nan(value, suffix)
     return text if dtype in ("f32", "f64") else f"({scalar_type(dtype)}){text}"
+
+
+def _nan(value: float, suffix: str) -> str:
+    """A float's payload is the top of a double's."""
+    is_quiet, payload = divmod(struct.unpack("Q", struct.pack("d", value))[0] % (1 << 52), 1 << 51)
+    payload >>= 29 if suffix else 0
+    return f'__builtin_nan{"" if is_quiet else "s"}{suffix}("{hex(payload) if payload else ""}")'
 
 
 def _shortest_float(value: float) -> str:
     for digits in range(1, 9):
         candidate = float(f"{value:.{digits}g}")
-        if abs(candidate) <= _LARGEST_FLOAT_BOUND and struct.pack("f", candidate) == struct.pack("f", value):
+        # C++ rounds the digits to a float at once. They lie somewhere between these two doubles.
+        around = math.nextafter(candidate, -math.inf), math.nextafter(candidate, math.inf)
+        if abs(candidate) <= _LARGEST_FLOAT_BOUND and struct.pack("2f", *around) == struct.pack("2f", value, value):
             return repr(candidate)
     return repr(float(f"{value:.9g}"))
 

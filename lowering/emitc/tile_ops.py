@@ -23,9 +23,7 @@ def _plain(writer: Writer, op: DpsOp) -> None:
     """`pto.tadd ins(a, b) outs(d)` is `TADD(d, a, b)`."""
     precision = high_precision(op)
     algorithm = precision and f"pto::{type(precision).__name__.removesuffix('PrecisionAttr')}Algorithm::HIGH_PRECISION"
-    # TRSQRT has no such parameter: its scratch tile selects the precise form.
-    template = [algorithm] if algorithm and not isinstance(op, elementwise.TRsqrtOp) else []
-    writer.call(_function(op), _arguments(writer, op), template)
+    writer.call(_function(op), _arguments(writer, op), [algorithm] if algorithm else None)
 
 
 @handles(elementwise.TCvtOp)

@@ -58,11 +58,12 @@ class Expression(NamedTuple):
 
 
 class Writer:
-    def __init__(self, arch: Arch, function_names: dict[str, str], globals_: Names) -> None:
+    def __init__(self, arch: Arch, function_names: dict[str, str], globals_: Names, pointed: set[SSAValue]) -> None:
         self.arch = arch
+        self.pointed = pointed
+        """The tiles that C++ holds by pointer."""
         self.function_names = function_names
         self.code = Code()
-        self.aliases = Code()
         self.values = Values()
         self.names = Names(globals_)
         self.expressions: dict[SSAValue, Expression] = {}
@@ -86,11 +87,30 @@ class Writer:
         self.expressions[value] = Expression(name)
         return name
 
+    def variable(self, value: SSAValue, default: str = "v") -> tuple[str, str]:
+        """The type and the name of the variable for a value that a loop, a branch or a select hands on."""
+        name = self.name(value, default)
+        if value in self.pointed:
+            self.expressions[value] = Expression(f"*{name}", Binding.UNARY)
+        return self.variable_type(value), name
+
+    def variable_type(self, value: SSAValue) -> str:
+        return self.type_of(value) + "*" * (value in self.pointed)
+
+    def handed_to(self, variable: SSAValue, value: SSAValue) -> Expression:
+        """What such a variable is assigned."""
+        if variable not in self.pointed:
+            return self.expressions[value]
+        return Expression(self[value].removeprefix("*") if value in self.pointed else f"&{self[value]}", Binding.UNARY)
+
+    def member(self, value: SSAValue, name: str) -> str:
+        return f"{self.operand(value, Binding.ATOM)}.{name}"
+
     def alias(self, wanted: str, cpp_type: str) -> str:
         """A short name for a long type, declared at the top of the function."""
         if cpp_type not in self._alias_of:
             name = self._alias_of[cpp_type] = self.names.exact(wanted)
-            self.aliases.add(f"using {name} = {cpp_type};", serves=name)
+            self.code.add_at_top(f"using {name} = {cpp_type};", serves=name)
         return self._alias_of[cpp_type]
 
     def tile_alias(self, tile: Tile) -> str:
@@ -114,11 +134,12 @@ class Writer:
 
     def define(self, value: SSAValue, expression: Expression, *, may_inline: bool = True) -> None:
         """Declares a variable, or lets the value's only user take in the expression if the source gave it no name."""
+        cpp_type = self.type_of(value)
         is_short = len(expression.text) <= _LONGEST_INLINE_EXPRESSION
         if may_inline and is_short and value.name_hint is None and value.has_one_use():
             self.expressions[value] = expression
             return
-        cpp_type, name = self.type_of(value), self.name(value)
+        name = self.name(value)
         declared = f"{cpp_type} const" if cpp_type.endswith("*") else f"const {cpp_type}"
         self.code.add(f"{declared} {name} = {expression.text};", serves=name)
 

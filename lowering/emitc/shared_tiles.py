@@ -1,0 +1,108 @@
+"""Finds the tiles that a loop, a branch or a select must hand on by pointer.
+
+In the IR a tile is a handle: after `pto.set_validshape` or `pto.tpop`, each of its names sees the change.
+In C++ it is an object, so a copy serves only while nobody can tell it from the original.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from xdsl.dialects import arith, func, scf
+from xdsl.ir import Block, Operation, SSAValue
+
+from ptoas.dialects.diagnostics import about, op_error
+from ptoas.dialects.pto.buffers import SetValidShapeOp
+from ptoas.dialects.pto.queues import TPopOp
+from ptoas.dialects.pto.types import TileBufType, tile_of
+
+
+class _Handover(NamedTuple):
+    """`user` gives the tile `source` the name `target`."""
+
+    user: Operation
+    source: SSAValue
+    target: SSAValue
+
+
+def is_parameter(value: SSAValue) -> bool:
+    return isinstance(value.owner, Block) and isinstance(value.owner.parent_op(), func.FuncOp)
+
+
+def tiles_held_by_pointer(function: func.FuncOp) -> set[SSAValue]:
+    position = {op: number for number, op in enumerate(function.walk())}
+    pointed: set[SSAValue] = set()
+    for group in _groups([each for op in position for each in _handovers(op) if _is_tile(each.source)]):
+        names = dict.fromkeys(value for each in group for value in (each.source, each.target))
+        changes = [use.operation for value in names for use in value.uses if _changes(use.operation, value)]
+        if not changes or all(_is_last_use(each, position) for each in group):
+            continue
+        targets = {each.target for each in group}
+        yields = {each.user.parent: each.user for each in group if isinstance(each.user, scf.YieldOp)}
+        for block in (block for tile in names if tile not in targets for block in _blocks_around(tile)):
+            if block in yields:
+                # The pointer could outlive the tile.
+                raise op_error(
+                    yields[block],
+                    "cannot hand on a tile that may change under another name; declare all the tiles before the region",
+                    about(min(changes, key=position.__getitem__), "note", "the tile may change here"),
+                )
+        pointed |= targets
+    return pointed
+
+
+def _is_tile(value: SSAValue) -> bool:
+    return isinstance(value.type, TileBufType)
+
+
+def _blocks_around(value: SSAValue) -> Iterator[Block]:
+    """From the value's own block outwards."""
+    block = value.owner if isinstance(value.owner, Block) else value.owner.parent
+    while block is not None:
+        yield block
+        block = block.parent_block()
+
+
+def _changes(op: Operation, tile: SSAValue) -> bool:
+    return isinstance(op, SetValidShapeOp | TPopOp) or (
+        isinstance(op, func.CallOp) and tile_of(tile).valid_shape == (None, None)
+    )
+
+
+def _handovers(op: Operation) -> Iterator[_Handover]:
+    if isinstance(op, arith.SelectOp):
+        yield from (_Handover(op, source, op.result) for source in (op.lhs, op.rhs))
+    elif isinstance(op, scf.ForOp):
+        for initial, variable, result in zip(op.iter_args, op.body.block.args[1:], op.results, strict=True):
+            yield from (_Handover(op, initial, variable), _Handover(op, variable, result))
+    elif isinstance(op, scf.YieldOp) and (parent := op.parent_op()):
+        targets = parent.body.block.args[1:] if isinstance(parent, scf.ForOp) else parent.results
+        yield from (_Handover(op, source, target) for source, target in zip(op.operands, targets, strict=True))
+
+
+def _groups(handovers: list[_Handover]) -> Iterator[list[_Handover]]:
+    """The handovers, split by the tiles that may be one and the same."""
+    touching: dict[SSAValue, list[_Handover]] = defaultdict(list)
+    for each in handovers:
+        touching[each.source].append(each)
+        touching[each.target].append(each)
+    for first in handovers:
+        group: dict[_Handover, None] = {}
+        pending = [first.source]
+        while pending:
+            for each in touching.pop(pending.pop(), ()):
+                group[each] = None
+                pending += each.source, each.target
+        if group:
+            yield list(group)
+
+
+def _is_last_use(handover: _Handover, position: dict[Operation, int]) -> bool:
+    user, source, target = handover
+    if isinstance(user, scf.ForOp) and target.owner is user:
+        return True  # A loop's result is its variable.
+    home, block = next(_blocks_around(source)), user.parent
+    while block is not None and block is not home and isinstance(block.parent_op(), scf.IfOp):
+        block = block.parent_block()
+    later = sum(position[use.operation] >= position[user] for use in source.uses)
+    return block is home and later == 1 and not is_parameter(source)
