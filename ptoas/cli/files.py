@@ -4,6 +4,7 @@ import os
 import stat
 import sys
 from contextlib import suppress
+from io import StringIO
 
 MAX_INPUT_BYTES = 32 << 20
 
@@ -23,7 +24,7 @@ def read_input(path: str) -> tuple[str, str]:
     if len(data) > MAX_INPUT_BYTES:
         raise FileError(f"{name}: error: the input is larger than the limit of {MAX_INPUT_BYTES >> 20} MiB")
     try:
-        return name, data.decode("utf-8-sig")
+        return name, StringIO(data.decode("utf-8-sig"), newline=None).read()
     except UnicodeDecodeError as error:
         before = error.object[: error.start]
         line, column = before.count(b"\n") + 1, len(before) - before.rfind(b"\n")

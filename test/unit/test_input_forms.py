@@ -18,6 +18,7 @@ module attributes {pto.target_arch = "a5"} {
 
 FORMS = {
     "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr, with comments": lambda text: text.replace("\n", " // note\r"),
     "bom": lambda text: "\ufeff" + text,
     "tabs": lambda text: text.replace(" ", "\t"),
     "trailing blanks": lambda text: text.replace("\n", " \t\n"),
