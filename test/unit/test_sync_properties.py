@@ -1,0 +1,175 @@
+"""Random kernels get synchronisation, and then run with no fault on a model of the pipes."""
+
+import pytest
+from hypothesis import Phase, given, settings
+from support.compiling import compile_text, parse
+from support.kernel_run import run_kernel
+from support.machine import Fault
+from support.programs import programs
+
+from ptoas.dialects.pto.effects import Kind
+from ptoas.dialects.pto.sync import BarrierOp, SetFlagOp, WaitFlagOp
+from ptoas.dialects.pto.target import Pipe
+from ptoas.lowering.analysis.footprints import Footprint
+from ptoas.lowering.analysis.values import Values
+from ptoas.lowering.sync import clocks, event_ids, hazards, insert, placement, program
+
+# The text of a failing kernel is long, and wanted all the same.
+pytestmark = pytest.mark.filterwarnings("ignore:Generating overly large repr")
+
+ARGUMENTS = [(0, 0), (0, 3), (1, 4), (2, 1), (3, 0), (4, 2), (5, 5)]
+
+
+def runs_without_fault(kernel):
+    compiled = parse(compile_text(kernel.text, arch=kernel.arch, insert_sync=True, emit_ir=True), kernel.arch)
+    for numbers in ARGUMENTS:
+        run_kernel(compiled, kernel.arch, numbers)
+
+
+@settings(max_examples=120)
+@given(programs())
+def test_synchronised_kernels_run_without_fault(kernel):
+    runs_without_fault(kernel)
+
+
+def ignore_earlier_iterations(patch):
+    patch.setattr(hazards.Hazards, "across_iterations", lambda *_: False)
+
+
+def look_back_only_one_iteration(patch):
+    settle = placement._Walk.settle
+    patch.setattr(placement._Walk, "settle", lambda walk: walk._distance == 2 or settle(walk))
+
+
+def take_addresses_for_the_same_in_each_iteration(patch):
+    patch.setattr(Footprint, "earlier", lambda footprint, *_: footprint)
+
+
+def rely_on_loops_that_may_not_run(patch):
+    trips = Values.trips
+
+    def at_least_once(values, loop):
+        found = trips(values, loop)
+        return found._replace(iterations=found.iterations._replace(low=1))
+
+    patch.setattr(Values, "trips", at_least_once)
+
+
+def rely_on_the_first_arm(patch):
+    execute = clocks.Timeline._execute_bodies
+
+    def always_taken(timeline, node, now, visit):
+        if node.trips:
+            return execute(timeline, node, now, visit)
+        for body in node.bodies:
+            for inner in body.nodes:
+                timeline.execute(inner, now, visit)
+
+    patch.setattr(clocks.Timeline, "_execute_bodies", always_taken)
+
+
+def ignore_write_after_read(patch):
+    contending = hazards._contending
+    patch.setattr(hazards, "_contending", lambda *steps: [pair for pair in contending(*steps) if pair[0].writes])
+
+
+def ignore_two_reads_of_acc(patch):
+    contending = hazards._contending
+    patch.setattr(
+        hazards,
+        "_contending",
+        lambda *steps: [(old, new) for old, new in contending(*steps) if old.writes or new.writes],
+    )
+
+
+def ignore_strides(patch):
+    may_overlap = Footprint.may_overlap
+    patch.setattr(Footprint, "may_overlap", lambda *both: may_overlap(*(each._replace(repeats=()) for each in both)))
+
+
+def take_v_for_ordered_on_a3(patch):
+    patch.setattr(hazards, "runs_in_order", lambda arch, pipe: pipe in (Pipe.S, Pipe.V))
+
+
+def let_short_tiles_stream(patch):
+    patch.setattr(hazards, "_STREAMING_BYTES", 0)
+
+
+def take_stores_for_ordered(patch):
+    ordered_with = hazards.Hazards._ordered_with
+    patch.setattr(
+        hazards.Hazards,
+        "_ordered_with",
+        lambda self, step: ordered_with(self, step._replace(kind=Kind.SIGNAL) if step.pipe is Pipe.MTE3 else step),
+    )
+
+
+def repeat_ids_when_they_run_out(patch):
+    def assign(*arguments):
+        tenures = event_ids.assign_event_ids(*arguments)
+        for tenure in tenures:
+            tenure.event = 1 if tenure.event is None else tenure.event
+        return tenures
+
+    patch.setattr(insert, "assign_event_ids", assign)
+
+
+def use_reserved_ids(patch):
+    patch.setattr(event_ids, "usable_event_ids", lambda *_: range(8))
+
+
+def write_barriers_for_sets(patch):
+    patch.setattr(SetFlagOp, "of", lambda _: BarrierOp.of(Pipe.ALL))
+
+
+def write_barriers_for_waits(patch):
+    patch.setattr(WaitFlagOp, "of", lambda _: BarrierOp.of(Pipe.ALL))
+
+
+def ignore_flags_of_the_library(patch):
+    colour = event_ids._colour
+    patch.setattr(event_ids, "_colour", lambda tenures, in_library: colour(tenures, {}))
+
+
+def ignore_what_helpers_touch(patch):
+    patch.setattr(insert, "Callee", lambda **fields: program.Callee(**fields | {"touches": ()}))
+
+
+def return_without_waiting(patch):
+    patch.setattr(program, "QUEUED_PIPES", ())
+
+
+def focused(*menu, core="vector", style="fixed", helpers=0):
+    return programs(arch="a3", core=core, menu=menu, style=style, helpers=helpers)
+
+
+# sabotage: (the kernels among which it shows soonest, the fault)
+SABOTAGES = {
+    ignore_earlier_iterations: (focused("load", "store"), "race"),
+    look_back_only_one_iteration: (focused("load", "get_value", style="rotating"), "race"),
+    take_addresses_for_the_same_in_each_iteration: (focused("load", "get_value", style="rotating"), "race"),
+    rely_on_loops_that_may_not_run: (focused("store", "barrier", style="guarded"), "race|in flight"),
+    rely_on_the_first_arm: (focused("store", "barrier", style="guarded"), "race|in flight"),
+    ignore_write_after_read: (focused("load", "store"), "WAR race"),
+    ignore_two_reads_of_acc: (focused("store", "accumulate", core="cube"), "acc read race"),
+    ignore_strides: (focused("load", "store"), "race"),
+    take_v_for_ordered_on_a3: (focused("add"), "on V .* and .* on V"),
+    let_short_tiles_stream: (focused("add"), "on V .* and .* on V"),
+    take_stores_for_ordered: (focused("store"), "on MTE3 .* and .* on MTE3"),
+    repeat_ids_when_they_run_out: (focused("burst"), "set twice"),
+    use_reserved_ids: (focused("add", "get_value"), "reserved"),
+    write_barriers_for_sets: (focused("load", "add"), "deadlock"),
+    write_barriers_for_waits: (focused("load", "add"), "left set|set twice"),
+    ignore_flags_of_the_library: (focused("burst", "put"), "pending across a library call"),
+    ignore_what_helpers_touch: (focused("store", helpers=1), "race"),
+    return_without_waiting: (focused("store"), "in flight at return"),
+}
+
+
+@pytest.mark.parametrize("sabotage", SABOTAGES)
+def test_the_property_fails_for_a_broken_inserter(sabotage, monkeypatch):
+    kernels, fault = SABOTAGES[sabotage]
+    sabotage(monkeypatch)
+    search = settings(max_examples=2000, phases=[Phase.generate], report_multiple_bugs=False)
+    with pytest.raises(Fault, match=fault):
+        search(given(kernels)(runs_without_fault))()
