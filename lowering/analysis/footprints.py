@@ -84,7 +84,8 @@ class Footprints:
             return [self._slots(target.queue, target.space, 0)]
         value = target if isinstance(target, SSAValue) else target[0]
         if (address := self.address(value)) is None:
-            return self._whole_roots(value)
+            overhang = _overhang(value) if isinstance(target, Padded) else 0
+            return [root._replace(length=root.length + overhang) for root in self._whole_roots(value)]
         if isinstance(target, Element):
             size = DTYPE_BYTES[element_dtype(value)]
             return [_moved(address, self.values.of(target.index_value) * size)._replace(length=size)]
@@ -223,6 +224,13 @@ def _tile_footprint(address: Footprint, value: SSAValue, *, padded: bool) -> Foo
         return address._replace(length=storage.size_bytes)
     count, pitch, length = storage.window(*tile.shape)
     return _strided(address, length, [(count, pitch)])
+
+
+def _overhang(value: SSAValue) -> int:
+    """How far past its parent's end a narrow window's last line can reach, when padded to the parent's width."""
+    tile, storage = tile_of(value), storage_of(value)
+    lines = storage.window(*tile.shape)
+    return lines.pitch - lines.length
 
 
 def _is_parameter(value: SSAValue) -> bool:
