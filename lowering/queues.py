@@ -44,7 +44,11 @@ class LowerQueues(ModulePass):
                     _lower_transfer(transfer, queue)
         for value, buffer in buffers.items():
             assert isinstance(value.owner, Operation) and buffer.base is not None
-            Rewriter.replace_op(value.owner, [], [constant_before(value.owner, buffer.base.value.data, i32)])
+            if value.first_use:
+                value.replace_all_uses_with(constant_before(value.owner, buffer.base.value.data, i32))
+            # The reservation itself stays, so that later passes keep clear of its bytes.
+            if value.owner is not buffer:
+                Rewriter.erase_op(value.owner)
         for function, ops in found.items():
             if ops and arch is Arch.A5 and kernel_kind(function) is KernelKind.Vector:
                 _keep_to_first_vector_core(function)

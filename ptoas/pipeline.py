@@ -26,7 +26,7 @@ from ptoas.text.source import Source
 
 PASSES: dict[str, type[ModulePass]] = {
     each.name: each
-    for each in (PlanMemory, CheckAddresses, Simplify, Normalise, PlaceScratch, LowerQueues, InferFillPad, InsertSync)
+    for each in (PlanMemory, CheckAddresses, Simplify, Normalise, LowerQueues, PlaceScratch, InferFillPad, InsertSync)
 }
 
 _ARCH_OR_COMMENT = re.compile(r'//[^\n]*|"?pto\.target_arch"?\s*=\s*"([^"\n]*)"')
@@ -67,7 +67,7 @@ class Compilation:
         if options.passes is None:
             addresses = CheckAddresses if options.level == "level3" else PlanMemory
             sync = [InsertSync] if options.insert_sync else []
-            return [addresses, Simplify, Normalise, PlaceScratch, LowerQueues, InferFillPad, *sync]
+            return [addresses, Simplify, Normalise, LowerQueues, PlaceScratch, InferFillPad, *sync]
         names = [name.strip() for name in options.passes.split(",") if name.strip()]
         if unknown := [name for name in names if name not in PASSES]:
             raise CompileError(Diagnostic("error", _no_such_pass(unknown[0])))

@@ -12,7 +12,7 @@ from xdsl.irdl import AttrSizedOperandSegments, IRDLOption, ParsePropInAttrDict
 from xdsl.printer import Printer
 
 from ptoas.dialects.pto.attributes import KernelKind, KernelKindAttr
-from ptoas.dialects.pto.effects import Access, FlagId, Kind, Phase, Role
+from ptoas.dialects.pto.effects import Access, FixedBytes, FlagId, Kind, Phase, Role
 from ptoas.dialects.pto.target import Arch, Pipe
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.syntax import LazyFormatOp
@@ -37,6 +37,8 @@ class PTOOp(LazyFormatOp):
     READS: ClassVar[tuple[str, ...]] = ()
     WRITES: ClassVar[tuple[str, ...]] = ()
     SCRATCH: ClassVar[tuple[str, ...]] = ()
+    SCRATCH_VALID_LIKE: ClassVar[str] = ""
+    """The operand that has the valid sizes which the type of `missing_scratch` leaves open."""
     PUBLISHES: ClassVar[bool] = False
     """Whether the op tells other cores about this core's stores, which must then be complete."""
     ONLY_YIELDS: ClassVar[bool] = False
@@ -55,7 +57,8 @@ class PTOOp(LazyFormatOp):
 
     def accesses(self, arch: Arch) -> list[Access]:
         roles = ((self.READS, Role.READ), (self.WRITES, Role.WRITE), (self.SCRATCH, Role.SCRATCH))
-        return [Access(value, role) for names, role in roles for name in names if (value := self.operand(name))]
+        found = [Access(value, role) for names, role in roles for name in names if (value := self.operand(name))]
+        return [*found, Access(hidden, Role.SCRATCH)] if (hidden := self.hidden_scratch(arch)) else found
 
     def phases(self, arch: Arch) -> tuple[Phase, ...]:
         pipe = self.pipe(arch)
@@ -67,6 +70,10 @@ class PTOOp(LazyFormatOp):
 
     def missing_scratch(self, arch: Arch) -> Tile | None:
         """The `tmp` tile to supply, if it was left out and the library has no right form without it."""
+        return None
+
+    def hidden_scratch(self, arch: Arch) -> FixedBytes | None:
+        """The bytes that the library takes for itself because the op has no `tmp` tile."""
         return None
 
     def operand(self, name: str) -> SSAValue | None:

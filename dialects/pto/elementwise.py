@@ -10,7 +10,7 @@ from ptoas.dialects.pto import attributes as attrs
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import Precision, RoundMode, SaturationMode
 from ptoas.dialects.pto.base import PTOOp
-from ptoas.dialects.pto.buffers import known_valid_shape
+from ptoas.dialects.pto.buffers import known_valid_shape, storage_of
 from ptoas.dialects.pto.dps import VectorOp, scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import FLOATS, NUMBERS, NUMBERS_AND_BF16, DTypes, family, is_integer
 from ptoas.dialects.pto.effects import Access, Phase, Role
@@ -281,7 +281,7 @@ class TCvtOp(VectorOp):
         if pair == ("f32", "i16"):
             # Whole repeats go through the scratch a row at a time; the rest of all rows goes at once.
             repeats, rest = divmod(cols * 4, REPEAT_BYTES)
-            all_rests = (min(rows, _MOST_REPEATS) - 1) * tile_of(self.src).cols * 4 + rest if rest else 0
+            all_rests = (min(rows, _MOST_REPEATS) - 1) * storage_of(self.src).cols * 4 + rest if rest else 0
             return max(min(repeats, _MOST_REPEATS) * REPEAT_BYTES, all_rests)
         if pair in (("f16", "i16"), ("f16", "i8")):
             width = min(cols, _WORDS_PER_REPEAT)

@@ -8,7 +8,7 @@ from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import DivPrecisionAttr
 from ptoas.dialects.pto.dps import DpsOp, VectorOp, scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import COPYABLE, FLOATS, NUMBERS, DTypes, is_scalar
-from ptoas.dialects.pto.effects import Access, FixedBytes, Kind, Role
+from ptoas.dialects.pto.effects import FixedBytes, Kind
 from ptoas.dialects.pto.elementwise import high_precision
 from ptoas.dialects.pto.target import (
     BLOCK_BYTES,
@@ -100,11 +100,9 @@ class RowExpandOp(VectorOp):
             return 0
         return min(round_up(tile_of(self.dst).rows, 8) * BLOCK_BYTES, HIDDEN_SCRATCH_BYTES)
 
-    def accesses(self, arch: Arch) -> list[Access]:
-        found = super().accesses(arch)
-        if not self.tmp and (size := self._broadcast_bytes(arch)):
-            found.append(Access(FixedBytes(Space.VEC, HIDDEN_SCRATCH_START, size), Role.SCRATCH))
-        return found
+    def hidden_scratch(self, arch: Arch) -> FixedBytes | None:
+        size = 0 if self.tmp else self._broadcast_bytes(arch)
+        return FixedBytes(Space.VEC, HIDDEN_SCRATCH_START, size) if size else None
 
     def missing_scratch(self, arch: Arch) -> Tile | None:
         return scratch_tile(self.dst, self._broadcast_bytes(arch)) if high_precision(self) and not self.tmp else None

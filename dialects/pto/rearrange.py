@@ -8,7 +8,7 @@ from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, opt_prop
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import PadValue, PadValueAttr, TFillPadMode
 from ptoas.dialects.pto.base import constant_of
-from ptoas.dialects.pto.buffers import known_valid_shape
+from ptoas.dialects.pto.buffers import known_valid_shape, storage_of
 from ptoas.dialects.pto.dps import DpsOp, VectorOp, scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import FLOATS, DTypes
 from ptoas.dialects.pto.effects import Access, FlagId, Kind, Padded, Phase, Role
@@ -115,6 +115,7 @@ class TGatherOp(VectorOp):
     DTYPES: ClassVar = DTypes("i16 i32 f16 f32", a5_also="i8 bf16 f8")
     KIND: ClassVar = Kind.PLAIN
     READS: ClassVar = ("indices",)
+    SCRATCH_VALID_LIKE: ClassVar = "indices"
     UNSUPPORTED_ATTRIBUTES: ClassVar = ("maskPattern", "axis", "cmpMode", "offset")
 
     def check_form(self, arch: Arch) -> None:
@@ -132,7 +133,9 @@ class TGatherOp(VectorOp):
         indices = tile_of(self.indices)
         if arch is Arch.A5:
             return scratch_tile(self.indices, BLOCK_BYTES)
-        return Tile(Space.VEC, indices.dtype, *indices.shape, *indices.shape)
+        # The library steps through tmp by dst's rows, and wants it to have the valid shape of the indices.
+        cols = round_up(max(indices.cols, storage_of(self.dst).cols), BLOCK_BYTES // indices.element_bytes)
+        return Tile(Space.VEC, indices.dtype, indices.rows, cols, *indices.valid_shape)
 
 
 @irdl_op_definition

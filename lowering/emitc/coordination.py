@@ -3,6 +3,7 @@
 from ptoas.dialects.pto import comm, queues, sync
 from ptoas.dialects.pto.attributes import AtomicType
 from ptoas.dialects.pto.effects import Kind
+from ptoas.dialects.pto.frontend_queues import ReserveBufferOp
 from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.types import ViewType
 from ptoas.lowering.emitc import spelling
@@ -50,6 +51,11 @@ def _queue_type(op: queues.InitializePipeOp) -> str:
     local_slots = _UNUSED_LOCAL_SLOTS if isinstance(op, queues.InitializeL2LPipeOp) else op.local_slots
     numbers = op.number("flag_base") or 0, spelling.enum(op.direction), op.slot_size.value.data, op.slots, local_slots
     return f"TPipe<{joined([*map(str, numbers), str(bool(op.nosplit)).lower()])}>"
+
+
+@handles(ReserveBufferOp)
+def _reservation(writer: Writer, op: ReserveBufferOp) -> None:
+    """Keeps bytes from the compiler, and takes no code."""
 
 
 @handles(queues.InitializePipeOp)

@@ -7,7 +7,7 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import about, op_error
 from ptoas.dialects.pto.attributes import KernelKind
-from ptoas.dialects.pto.base import arch_of, function_of, functions, kernel_kind
+from ptoas.dialects.pto.base import arch_of, function_of, functions, is_entry, kernel_kind
 from ptoas.dialects.pto.scalars import StoreScalarOp
 from ptoas.dialects.pto.sync import BarrierOp
 from ptoas.dialects.pto.target import Space
@@ -34,7 +34,6 @@ static AICORE inline void {_TAIL}(PTOAutoSyncTailMode) {{
 }}
 """
 
-_ENTRY_ATTRIBUTES = ("pto.entry", "pto.kernel", "hacc.entry", "pto.aicore")
 _CORE_MACROS = {KernelKind.Cube: "__DAV_CUBE__", KernelKind.Vector: "__DAV_VEC__"}
 
 
@@ -58,7 +57,7 @@ def emit_cpp(ctx: Context, module: ModuleOp) -> str:
 
 
 def _specifiers(function: FuncOp) -> str:
-    if any(name in function.attributes for name in _ENTRY_ATTRIBUTES):
+    if is_entry(function):
         return 'extern "C" __global__ AICORE'
     if function.is_declaration or function.attributes.get("pto.visibility") == StringAttr("external"):
         return 'extern "C" AICORE'

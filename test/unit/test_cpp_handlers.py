@@ -1,13 +1,13 @@
 """Every op is written, lowered beforehand or refused."""
 
 import pytest
-from support.compiling import compile_text, error_of
 from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import UnrealizedConversionCastOp
 
 from ptoas.dialects.arith_extras import IndexCastUIOp
 from ptoas.dialects.pto import PTO, frontend_queues
 from ptoas.lowering.emitc.writer import handler_for
+from support.compiling import compile_text, error_of
 
 TWO_RESULTS = {
     arith.AddUIExtendedOp: "arith.addui_extended %x, %x : i32, i1",
@@ -20,7 +20,7 @@ TILE = "!pto.tile_buf<vec, 8x16xf32, valid=?x?>"
 
 def test_every_op_has_a_handler_or_is_lowered_first():
     ops = {*PTO.operations, *arith.Arith.operations, IndexCastUIOp, *STRUCTURE}
-    lowered = {op for op in ops if op.__module__ == frontend_queues.__name__}
+    lowered = {op for op in ops if op.__module__ == frontend_queues.__name__} - {frontend_queues.ReserveBufferOp}
     assert {op for op in ops if handler_for(op) is None} == lowered | set(TWO_RESULTS)
 
 

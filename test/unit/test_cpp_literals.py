@@ -7,6 +7,7 @@ from fractions import Fraction
 
 from hypothesis import example, given
 from hypothesis import strategies as st
+
 from support.compiling import compile_text
 
 # dtype: (the bits of its exponent, of its fraction)

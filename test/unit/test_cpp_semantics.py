@@ -14,6 +14,7 @@ from contextlib import suppress
 from functools import partial
 
 import pytest
+
 from support.compiling import compile_text
 
 BITS = {"i1": 1, "i8": 8, "i16": 16, "i32": 32, "i64": 64, "index": 64}

@@ -5,9 +5,6 @@ from itertools import product
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.compiling import parse
-from support.kernel_run import Array, KernelRun
-from support.programs import programs
 
 from ptoas.dialects.pto.base import functions
 from ptoas.dialects.pto.effects import Element, Padded
@@ -15,6 +12,9 @@ from ptoas.dialects.pto.target import Space
 from ptoas.lowering.analysis.footprints import Footprint, Footprints, is_global
 from ptoas.lowering.analysis.linear import Linear, Range, Unknown
 from ptoas.lowering.analysis.values import Trips, Values
+from support.compiling import parse
+from support.kernel_run import Array, KernelRun
+from support.programs import programs
 
 ranges = st.builds(lambda low, extra: Range(low, low + extra), st.integers(-4, 4), st.integers(0, 4))
 coefficients = st.sampled_from([0, 1, -1, 2, 3, 4, -4, 6, 8, -8, 16, 32, -32, 48])

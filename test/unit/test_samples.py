@@ -5,11 +5,11 @@ import subprocess
 import sys
 
 import pytest
-from support.compiling import SAMPLES, compile_text
 
 from ptoas.options import Options
 from ptoas.pipeline import Compilation
 from ptoas.text.source import Source
+from support.compiling import SAMPLES, compile_text
 
 each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
 each_arch = pytest.mark.parametrize("arch", ["a3", "a5"])

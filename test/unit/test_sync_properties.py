@@ -2,10 +2,6 @@
 
 import pytest
 from hypothesis import Phase, given, settings
-from support.compiling import compile_text, parse
-from support.kernel_run import run_kernel
-from support.machine import Fault
-from support.programs import programs
 
 from ptoas.dialects.pto.effects import Kind
 from ptoas.dialects.pto.sync import BarrierOp, SetFlagOp, WaitFlagOp
@@ -13,6 +9,10 @@ from ptoas.dialects.pto.target import Pipe
 from ptoas.lowering.analysis.footprints import Footprint
 from ptoas.lowering.analysis.values import Values
 from ptoas.lowering.sync import clocks, event_ids, hazards, insert, placement, program
+from support.compiling import compile_text, parse
+from support.kernel_run import run_kernel
+from support.machine import Fault
+from support.programs import programs
 
 # The text of a failing kernel is long, and wanted all the same.
 pytestmark = pytest.mark.filterwarnings("ignore:Generating overly large repr")

@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 
 import pytest
-from support.compiling import SAMPLES, compile_text, parse
 
 from ptoas.dialects.arith_extras import IndexCastUIOp
 from ptoas.dialects.diagnostics import CompileError
 from ptoas.dialects.pto import PTO
 from ptoas.dialects.syntax import LazyFormatOp, format_program
+from support.compiling import SAMPLES, compile_text, parse
 
 CATALOGUE = sorted((Path(__file__).parents[1] / "lit" / "dialect").glob("*.pto"))
 FORMATTED = [op for op in (*PTO.operations, IndexCastUIOp) if op.parse.__func__ is LazyFormatOp.parse.__func__]

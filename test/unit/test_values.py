@@ -5,13 +5,13 @@ from itertools import combinations
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.compiling import compile_text, parse
-from support.integer_programs import ARGUMENTS, integer_programs
-from support.interpreter import Interpreter, Undefined, signed
 from xdsl.dialects import arith
 
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Values
+from support.compiling import compile_text, parse
+from support.integer_programs import ARGUMENTS, integer_programs
+from support.interpreter import Interpreter, Undefined, signed
 
 
 class Run(Interpreter):

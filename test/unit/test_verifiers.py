@@ -7,11 +7,11 @@ A case is written tersely: `$name` is a function argument, whose type is in TYPE
 import re
 
 import pytest
-from support.compiling import compile_text, error_of
 
 from ptoas.options import Options
 from ptoas.pipeline import Compilation
 from ptoas.text.source import Source
+from support.compiling import compile_text, error_of
 
 NZ = "blayout=col_major, slayout=row_major"
 TILES = {
