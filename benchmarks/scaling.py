@@ -90,7 +90,35 @@ def branches_in_a_loop(size: int) -> Iterator[str]:
     yield "}"
 
 
-SHAPES = (many_tiles, one_tile, all_loads_first, many_loops, one_long_loop, branches_in_a_loop)
+def loops_over_one_tile(size: int) -> Iterator[str]:
+    yield tile(0)
+    for k in range(size):
+        yield from (f"scf.for %i{k} = %c0 to %n step %c1 {{", load(k, 0), compute(0), store(k, 0), "}")
+
+
+def one_open_tile(size: int) -> Iterator[str]:
+    open_tile = "!pto.tile_buf<vec, 8x8xf32, valid=?x?>"
+    yield f"{tile(0)}\n%open = pto.alloc_tile addr = %a0 valid_row = %c8 valid_col = %c8 : {open_tile}"
+    yield from [f"pto.texp ins(%open : {open_tile}) outs(%open : {open_tile})"] * (5 * size)
+
+
+def missing_scratch(size: int) -> Iterator[str]:
+    total = "!pto.tile_buf<vec, 1x8xf32, valid=1x1>"
+    yield f"{tile(0)}\n%sum = pto.alloc_tile addr = %a0 : {total}"
+    for k in range(1, size):
+        yield from (tile(k), f"pto.trowsum ins(%t{k} : {TILE}) outs(%sum : {total})")
+
+
+def chain_of_selects(size: int) -> Iterator[str]:
+    yield tile(0)
+    for k in range(2, 2 * size, 2):
+        yield from (tile(k - 1), f"%t{k} = arith.select %flag, %t{k - 2}, %t{k - 1} : {TILE}", compute(k))
+
+
+SHAPES = (
+    *(many_tiles, one_tile, one_open_tile, all_loads_first, missing_scratch, chain_of_selects),
+    *(many_loops, loops_over_one_tile, one_long_loop, branches_in_a_loop),
+)
 
 
 def seconds(shape: Callable[[int], Iterator[str]], size: int) -> float:

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
 from xdsl.ir import Block, Operation
-from xdsl.traits import IsTerminator
 from xdsl.utils.exceptions import VerifyException
 
 from ptoas.dialects.diagnostics import Diagnostic, about, op_error, reworded, suggestion
 from ptoas.dialects.pto.attributes import KernelKindAttr
-from ptoas.dialects.pto.base import KERNEL_KIND, PTOOp, constant_of, is_entry
+from ptoas.dialects.pto.base import KERNEL_KIND, PTOOp, arch_of, constant_of, is_entry
 from ptoas.dialects.pto.dtypes import is_scalar
 from ptoas.dialects.pto.rules import require
 
-_STRUCTURE = (func.CallOp, func.ReturnOp, scf.ForOp, scf.IfOp, scf.YieldOp)
+_TERMINATORS = (func.ReturnOp, scf.YieldOp)
+_STRUCTURE = (func.CallOp, scf.ForOp, scf.IfOp, *_TERMINATORS)
 _PREDICATES = {arith.CmpiOp: arith.CMPI_COMPARISON_OPERATIONS, arith.CmpfOp: arith.CMPF_COMPARISON_OPERATIONS}
 
 
@@ -30,16 +30,20 @@ def verify_module(module: ModuleOp) -> list[Diagnostic]:
         if (first := symbols.setdefault(op.sym_name.data, op)) is not op:
             raise op_error(op, f"redefines @{op.sym_name.data}", about(first, "note", "first defined here"))
     warnings: list[Diagnostic] = []
+    arch = arch_of(module)
     for function in module.ops:
         for op in function.regions[0].walk():
             _verify_op(op)
             if isinstance(op, PTOOp):
                 warnings += _stray_attributes(op)
+                warnings += (about(op, "warning", f"'{op.name}' op {doubt}") for doubt in op.doubts(arch))
     return warnings
 
 
 def _verify_op(op: Operation) -> None:
     try:
+        # xDSL checks traits in no fixed order, so this one comes first to keep the message the same in each run.
+        require(op.next_op is None or not isinstance(op, _TERMINATORS), "must be the last op of its block")
         op.verify_()
         if not isinstance(op, PTOOp):
             _check_standard_op(op)
@@ -88,7 +92,6 @@ def _check_arithmetic(op: Operation) -> None:
 
 
 def _check_structure(op: Operation) -> None:
-    require(not op.has_trait(IsTerminator) or op.next_op is None, "must be the last op of its block")
     if isinstance(op, scf.ForOp):
         step = constant_of(op.step)
         require(step is None or step > 0, f"expects a positive step, not {step}")

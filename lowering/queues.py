@@ -10,6 +10,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
+from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import about, op_error
 from ptoas.dialects.pto import frontend_queues as frontend
 from ptoas.dialects.pto import queues
@@ -17,8 +18,9 @@ from ptoas.dialects.pto.attributes import KernelKind
 from ptoas.dialects.pto.base import arch_of, function_of, functions, kernel_kind
 from ptoas.dialects.pto.buffers import DeclareTileOp, SetValidShapeOp
 from ptoas.dialects.pto.scalars import GetSubBlockIdxOp
-from ptoas.dialects.pto.target import CROSS_CORE_FLAGS, Arch
-from ptoas.dialects.pto.types import PipeType
+from ptoas.dialects.pto.sync import SyncAllOp
+from ptoas.dialects.pto.target import CROSS_CORE_FLAGS, Arch, Space, memory
+from ptoas.dialects.pto.types import PipeType, tile_of
 from ptoas.lowering.rewriting import constant_before, insert_before, replace
 
 Ends = list[frontend.FrontendInitializeOp]
@@ -39,6 +41,7 @@ class LowerQueues(ModulePass):
         for ends in _pair_ends(list(transfers), buffers):
             settings = {"flag_base": _take_flags(ends, used_flags), "nosplit": _is_unsplit(ends, transfers)}
             for end in ends:
+                _check_slots(ctx, end, transfers[end], buffers, arch)
                 queue = _lower_end(end, settings, arch)
                 for transfer in transfers[end]:
                     _lower_transfer(transfer, queue)
@@ -116,6 +119,33 @@ def _check_peers(end: frontend.FrontendInitializeOp, other: frontend.FrontendIni
         raise op_error(end, "expects both ends of a queue to agree on dir_mask, slot_size and slot_num", note)
 
 
+def _check_slots(
+    ctx: Context,
+    end: frontend.FrontendInitializeOp,
+    transfers: list[frontend.FrontendTransferOp],
+    buffers: dict[SSAValue, frontend.ReserveBufferOp],
+    arch: Arch,
+) -> None:
+    """Each tile fits a slot, and the slots fit their buffer. Upstream checks neither, so most faults are warnings."""
+    slot = end.slot_size.value.data
+    for op in transfers:
+        if (tile := op.operand("tile")) and (size := tile_of(tile).size_bytes) > slot:
+            report(ctx, about(op, "warning", f"a tile of {size} bytes does not fit the queue's slot_size = {slot}"))
+    space, value = (
+        (Space.VEC, end.c2v_consumer_buf) if end.CORE is KernelKind.Vector else (Space.MAT, end.v2c_consumer_buf)
+    )
+    if value is None or value not in end.consumer_buffers() or (buffer := buffers.get(value)) is None:
+        return
+    note, needed = about(buffer, "note", "the buffer is reserved here"), end.local_slots * slot
+    if buffer.space.data is not space:
+        raise op_error(end, f"receives its tiles in {space}, but their buffer is in {buffer.space.data}", note)
+    slots = f"{end.local_slots} slots of {slot} bytes"
+    if (buffer.number("base") or 0) + needed > (capacity := memory(arch, space).capacity):
+        raise op_error(end, f"has {slots}, which end past the {capacity} bytes of {space}", note)
+    if needed > (size := buffer.size.value.data):
+        report(ctx, about(end, "warning", f"the queue's {slots} do not fit their buffer of {size} bytes", note))
+
+
 def _take_flags(ends: Ends, used: dict[FuncOp | None, set[int]]) -> Attribute:
     count = ends[0].direction.flag_count
     taken = [used[function_of(end)] for end in ends]
@@ -176,8 +206,11 @@ def _keep_to_first_vector_core(function: FuncOp) -> None:
     if not unsplit or any(isinstance(op, GetSubBlockIdxOp) for op in ops):
         return
     *body, end = function.body.block.ops
-    if end.operands:
-        raise op_error(function, "returns a value, so it must test pto.get_subblock_idx itself around an unsplit queue")
+    for op in ops:
+        is_split = isinstance(op, queues.TransferOp) and not op.initializer.nosplit
+        if is_split or isinstance(op, SyncAllOp) or (op is end and end.operands):
+            note = about(op, "note", "both vector cores must run this")
+            raise op_error(function, "must test pto.get_subblock_idx itself around an unsplit queue", note)
     for op in body:
         function.body.block.detach_op(op)
     (core,) = insert_before(end, GetSubBlockIdxOp.make({}, [i64]))

@@ -53,7 +53,7 @@ class Compilation:
         self._warn_of_unknown_dumps()
         for number, each in enumerate(passes):
             self._dump(dump, module, f"{number}_{each.name}", "Before", options.dumps.before)
-            each().apply(self._ctx, module)
+            each.apply(self._ctx, module)
             self._dump(dump, module, f"{number}_{each.name}", "After", options.dumps.after)
         if options.emit_ir:
             return print_module(module, generic=options.generic_ir)
@@ -62,16 +62,16 @@ class Compilation:
             raise op_error(module, f"asks for the back end {backend}, but only emitc is supported")
         return emit_cpp(self._ctx, module)
 
-    def _passes(self) -> list[type[ModulePass]]:
+    def _passes(self) -> list[ModulePass]:
         options = self._options
         if options.passes is None:
-            addresses = CheckAddresses if options.level == "level3" else PlanMemory
-            sync = [InsertSync] if options.insert_sync else []
-            return [addresses, Simplify, Normalise, LowerQueues, PlaceScratch, InferFillPad, *sync]
+            addresses = CheckAddresses() if options.level == "level3" else PlanMemory()
+            scratch, sync = PlaceScratch(options.insert_sync), [InsertSync()] if options.insert_sync else []
+            return [addresses, Simplify(), Normalise(), LowerQueues(), scratch, InferFillPad(), *sync]
         names = [name.strip() for name in options.passes.split(",") if name.strip()]
         if unknown := [name for name in names if name not in PASSES]:
             raise CompileError(Diagnostic("error", _no_such_pass(unknown[0])))
-        return [PASSES[name] for name in names]
+        return [PASSES[name]() for name in names]
 
     def _warn_of_unknown_dumps(self) -> None:
         for name in dict.fromkeys(self._options.dumps.before + self._options.dumps.after):

@@ -1,6 +1,6 @@
 """The base class of every `pto` op, and questions about an op's surroundings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import ClassVar, Self
 
@@ -13,7 +13,7 @@ from xdsl.printer import Printer
 
 from ptoas.dialects.pto.attributes import KernelKind, KernelKindAttr
 from ptoas.dialects.pto.effects import Access, FixedBytes, FlagId, Kind, Phase, Role
-from ptoas.dialects.pto.target import Arch, Pipe
+from ptoas.dialects.pto.target import CUBE_ONLY_PIPES, VECTOR_ONLY_PIPES, Arch, Pipe
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.syntax import LazyFormatOp
 
@@ -48,6 +48,16 @@ class PTOOp(LazyFormatOp):
 
     def check(self, arch: Arch) -> None:
         """Raises `VerifyException` for what IRDL's constraints cannot say."""
+
+    def doubts(self, arch: Arch) -> Iterator[str]:
+        """Warnings about a valid op: what upstream accepts, but the library or the hardware will not run as meant."""
+        kind = kernel_kind(self)
+        for pipe in dict.fromkeys(self.pipes(arch) if kind else ()):
+            if pipe in (CUBE_ONLY_PIPES if kind is KernelKind.Vector else VECTOR_ONLY_PIPES):
+                yield f"uses {pipe}, which the core of a pto.kernel_kind<{kind}> function does not have"
+
+    def pipes(self, arch: Arch) -> Iterable[Pipe]:
+        return (phase.pipe for phase in self.phases(arch))
 
     def verify_(self) -> None:
         self.check(arch_of(self))

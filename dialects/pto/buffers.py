@@ -197,6 +197,8 @@ class TReshapeOp(ReinterpretOp):
         sizes = f"{src.size_bytes} and {result.size_bytes}"
         rules.require(src.size_bytes == result.size_bytes, f"expects the same total byte size, not {sizes}")
         rules.require(src.is_boxed == result.is_boxed, "cannot reshape between boxed and non-boxed layouts")
+        if storage_of(self.src).window(*src.shape).runs > 1:
+            require_own_pitch(self, "src")
 
 
 @irdl_op_definition
@@ -239,6 +241,13 @@ def known_valid_shape(value: SSAValue) -> tuple[int | None, int | None]:
         rows = constant_of(owner.valid_row) if rows is None else rows
         cols = constant_of(owner.valid_col) if cols is None else cols
     return rows, cols
+
+
+def require_own_pitch(op: PTOOp, *names: str) -> None:
+    """For a library call that goes by a tile's physical shape, and so would reach outside a narrow window."""
+    for name, tile in rules.tiles(op, *names):
+        is_narrow = storage_of(getattr(op, name)).shape != tile.shape
+        rules.require(not is_narrow, f"cannot take a subview that is narrower than its parent as {name}")
 
 
 def storage_of(value: SSAValue) -> Tile:

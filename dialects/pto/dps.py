@@ -10,7 +10,7 @@ from xdsl.printer import Printer
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.base import PTOOp
-from ptoas.dialects.pto.dtypes import COPYABLE, DTypes, is_scalar
+from ptoas.dialects.pto.dtypes import COPYABLE, DTYPE_BYTES, DTypes, is_scalar
 from ptoas.dialects.pto.effects import Access, Kind, Role
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, Space, round_up
 from ptoas.dialects.pto.tile import Tile
@@ -129,8 +129,8 @@ class VectorOp(DpsOp):
         return found
 
 
-def scratch_tile(like: SSAValue | str, size_bytes: int) -> Tile:
-    """A one-row vec tile of at least `size_bytes`, with the dtype of `like`."""
-    tile = Tile(Space.VEC, like if isinstance(like, str) else element_dtype(like), 1, 1, 1, 1)
-    cols = round_up(max(size_bytes, 1), BLOCK_BYTES) // tile.element_bytes
-    return tile._replace(cols=cols, valid_cols=cols)
+def scratch_tile(like: SSAValue | str, row_bytes: int, rows: int = 1) -> Tile:
+    """A vec tile with rows of at least `row_bytes`, and the dtype of `like`."""
+    dtype = like if isinstance(like, str) else element_dtype(like)
+    cols = round_up(max(row_bytes, 1), BLOCK_BYTES) // DTYPE_BYTES[dtype]
+    return Tile(Space.VEC, dtype, rows, cols, rows, cols)

@@ -1,5 +1,6 @@
 """Ops that compute each element of a tile from the same element of their inputs."""
 
+from collections.abc import Iterator
 from typing import ClassVar
 
 from xdsl.dialects.utils import EnumAttribute
@@ -17,6 +18,18 @@ from ptoas.dialects.pto.effects import Access, Phase, Role
 from ptoas.dialects.pto.target import BLOCK_BYTES, REPEAT_BYTES, Arch, Pipe
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import TileBufType, element_dtype, tile_of
+
+_CONVERSIONS = {
+    "f32": DTypes("f16 bf16 f32 i16 i32 i64", a5_also="f8"),
+    "f16": DTypes("f32 i8 i16 i32"),
+    "bf16": DTypes("f32 i32", a5_also="f16"),
+    "f8": DTypes("f32"),
+    "i8": DTypes("f16", a5_also="i16 i32"),
+    "i16": DTypes("f16 f32", a5_also="i8 i32"),
+    "i32": DTypes("f16 f32 i16 i64", a5_also="i8"),
+    "i64": DTypes("f32 i32"),
+}
+"""For each source, the targets that the library converts to. For any other it leaves dst as it was."""
 
 _MOST_REPEATS = 255
 _WORDS_PER_REPEAT = REPEAT_BYTES // 4
@@ -272,6 +285,12 @@ class TCvtOp(VectorOp):
         if self.tmp:
             rows, cols = (1 if size is None else size for size in known_valid_shape(self.dst))
             rules.at_least_bytes(self, "tmp", self._scratch_bytes(arch, rows, cols))
+
+    def doubts(self, arch: Arch) -> Iterator[str]:
+        yield from super().doubts(arch)
+        source, target = family(element_dtype(self.src)), family(element_dtype(self.dst))
+        if target not in (targets := _CONVERSIONS[source].on(arch)):
+            yield f"has no form from {source} to {target} in the library for {arch}, only to {rules.one_of(targets)}"
 
     def _scratch_bytes(self, arch: Arch, rows: int, cols: int) -> int:
         """For this valid shape. a3 wraps around, rather than saturates, only by way of a 32-bit intermediate."""

@@ -6,6 +6,7 @@ from xdsl.irdl import irdl_op_definition, opt_prop_def
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import AccPhase, AccPhaseAttr, BLayout, SLayout
+from ptoas.dialects.pto.buffers import require_own_pitch
 from ptoas.dialects.pto.dps import DpsOp, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes, family
 from ptoas.dialects.pto.rules import COLS, ROWS
@@ -46,6 +47,7 @@ class MatmulOp(DpsOp):
             family(dst.dtype) == product, f"expects dst to be {product} for {lhs.dtype} inputs, not {dst.dtype}"
         )
         rules.same_dtype(self, "dst", "acc_in")
+        require_own_pitch(self, "acc_in", "dst")
         rules.require(
             _agree(lhs, COLS, rhs, ROWS) and _agree(lhs, ROWS, dst, ROWS) and _agree(rhs, COLS, dst, COLS),
             "expects shapes MxK, KxN and MxN, not " + ", ".join(shape_text(tile.shape) for tile in tiles.values()),

@@ -1,5 +1,6 @@
 """Copies between global memory and tiles, and from tile to tile."""
 
+from collections.abc import Iterator
 from math import prod
 from typing import ClassVar
 
@@ -10,10 +11,12 @@ from ptoas.dialects.pto import attributes as attrs
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import AtomicType, PadValue, ReluPreMode, SLayout, STPhase
 from ptoas.dialects.pto.base import constant_of
+from ptoas.dialects.pto.buffers import require_own_pitch
 from ptoas.dialects.pto.dps import DpsOp, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes, family
 from ptoas.dialects.pto.effects import Access, Kind, Padded, Role
 from ptoas.dialects.pto.target import Arch, Pipe, Space
+from ptoas.dialects.pto.tile import shape_text
 from ptoas.dialects.pto.types import PartitionTensorViewType, array_of, tile_of
 
 _TRANSFERABLE = DTypes("i8 i16 i32 i64 f16 bf16 f32", a5_also="f8")
@@ -53,6 +56,12 @@ class TLoadOp(DpsOp):
         if arch is Arch.A5 and dst.space is Space.VEC and dst.is_boxed:
             is_nz = not dst.is_row_major and dst.slayout is SLayout.RowMajor
             rules.require(is_nz, "expects a boxed vec dst to use blayout=col_major, slayout=row_major on a5")
+
+    def doubts(self, arch: Arch) -> Iterator[str]:
+        yield from super().doubts(arch)
+        shape, dst = array_of(self.src).shape, tile_of(self.dst)
+        if prod(size or 0 for size in shape) > dst.rows * dst.cols:
+            yield f"loads {shape_text(shape)} elements into a tile of {shape_text(dst.shape)}"
 
     def accesses(self, arch: Arch) -> list[Access]:
         pads = tile_of(self.dst).pad is not PadValue.Null
@@ -140,6 +149,8 @@ class TMovOp(TileMoveOp):
         super().check(arch)
         if arch is Arch.A3 or self.route[0] is Space.MAT:
             rules.same_shape(self, "src", "dst")
+        if self.route[0] is Space.MAT:
+            require_own_pitch(self, "src", "dst")
 
 
 @irdl_op_definition

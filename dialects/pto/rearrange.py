@@ -8,7 +8,7 @@ from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, opt_prop
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import PadValue, PadValueAttr, TFillPadMode
 from ptoas.dialects.pto.base import constant_of
-from ptoas.dialects.pto.buffers import known_valid_shape, storage_of
+from ptoas.dialects.pto.buffers import known_valid_shape, require_own_pitch, storage_of
 from ptoas.dialects.pto.dps import DpsOp, VectorOp, scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import FLOATS, DTypes
 from ptoas.dialects.pto.effects import Access, FlagId, Kind, Padded, Phase, Role
@@ -67,8 +67,7 @@ class TTransOp(VectorOp):
         src = tile_of(self.src)
         if arch is Arch.A5:
             return scratch_tile(self.src, BLOCK_BYTES)
-        shape = src.cols, round_up(src.rows, 32 if src.element_bytes == 1 else 16)
-        return Tile(Space.VEC, src.dtype, *shape, *shape)
+        return scratch_tile(self.src, round_up(src.rows, 16) * src.element_bytes, src.cols)
 
 
 @irdl_op_definition
@@ -204,7 +203,8 @@ class TFillPadOp(DpsOp):
 
     def check(self, arch: Arch) -> None:
         rules.require("mode" not in self.attributes, "does not accept 'mode': it follows from the shapes and addresses")
-        src, dst = tile_of(self.src), tile_of(self.dst)
+        require_own_pitch(self, "dst")
+        src, dst = storage_of(self.src), tile_of(self.dst)
         rules.in_space(self, (Space.VEC, Space.MAT), "src")
         rules.in_space(self, src.space, "dst")
         rules.same_element_size(self, "src", "dst")

@@ -35,7 +35,7 @@ class RowReduceOp(VectorOp):
         src = tile_of(self.src)
         if arch is Arch.A5:
             return scratch_tile(self.src, BLOCK_BYTES)
-        return Tile(src.space, src.dtype, *src.shape, *src.shape)
+        return scratch_tile(self.src, src.cols * src.element_bytes, src.rows)
 
 
 @irdl_op_definition
@@ -110,5 +110,5 @@ class TColSumOp(_AlongColumns):
 
     def missing_scratch(self, arch: Arch) -> Tile | None:
         src = tile_of(self.src)
-        shape = (src.rows + 1) // 2, src.cols
-        return Tile(src.space, src.dtype, *shape, *shape) if self.isBinary and not self.tmp else None
+        is_missing = self.isBinary and not self.tmp
+        return scratch_tile(self.src, src.cols * src.element_bytes, (src.rows + 1) // 2) if is_missing else None

@@ -1,9 +1,10 @@
 """Flags, barriers and fences."""
 
+from collections.abc import Iterable, Iterator
 from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import UnitAttr
-from xdsl.dialects.func import ReturnOp
+from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, opt_operand_def, prop_def
 from xdsl.parser import Parser
@@ -41,6 +42,14 @@ class FlagOp(PTOOp):
     def check(self, arch: Arch) -> None:
         rules.require(Pipe.ALL not in self.flag, "expects single pipes, not PIPE_ALL")
 
+    def pipes(self, arch: Arch) -> Iterable[Pipe]:
+        return self.src_pipe.data, self.dst_pipe.data
+
+    def doubts(self, arch: Arch) -> Iterator[str]:
+        yield from super().doubts(arch)
+        if self.src_pipe == self.dst_pipe:
+            yield "goes from a pipe to itself; pto.barrier orders one pipe"
+
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         properties: dict[str, Attribute] = {}
@@ -55,6 +64,10 @@ class FlagOp(PTOOp):
     def print(self, printer: Printer) -> None:
         printer.print_string(f"[<{self.src_pipe.data}>, <{self.dst_pipe.data}>, <{self.event_id.data}>]")
         printer.print_op_attributes(self.attributes)
+
+
+def is_synchronised_by_hand(function: FuncOp) -> bool:
+    return any(isinstance(op, FlagOp) for op in function.walk())
 
 
 @irdl_op_definition

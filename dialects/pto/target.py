@@ -68,6 +68,8 @@ def plannable_bytes(arch: Arch, space: Space) -> int:
 
 
 REAL_PIPES: tuple[Pipe, ...] = tuple(pipe for pipe in Pipe if pipe is not Pipe.ALL)
+VECTOR_ONLY_PIPES = (Pipe.V,)
+CUBE_ONLY_PIPES = (Pipe.M, Pipe.MTE1, Pipe.FIX)
 STORING_PIPES = (Pipe.MTE3, Pipe.FIX)
 
 BLOCK_BYTES = 32

@@ -1,6 +1,6 @@
 """Pointers into global memory, and strided views over it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import IndexType
@@ -134,6 +134,13 @@ class PartitionViewOp(PTOOp):
         rules.require(len(self.offsets) == len(self.sizes) == rank, f"expects {rank} offsets and {rank} sizes")
         if len(array_of(self.result).shape) == rank:
             _check_sizes("sizes", self.sizes, self.result)
+
+    def doubts(self, arch: Arch) -> Iterator[str]:
+        whole = self.source.owner.shape if isinstance(self.source.owner, MakeTensorViewOp) else ()
+        for axis, values in enumerate(zip(self.offsets, self.sizes, whole, strict=False)):
+            start, size, room = map(constant_of, values)
+            if start is not None and size is not None and room is not None and not 0 <= start <= room - size:
+                yield f"covers {start} to {start + size} in dimension {axis}, where the view has {room}"
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

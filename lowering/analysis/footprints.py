@@ -6,7 +6,14 @@ from typing import NamedTuple
 from xdsl.dialects import arith, func, scf
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
-from ptoas.dialects.pto.buffers import AllocTileOp, DeclareTileOp, ReinterpretOp, SubViewOp, storage_of
+from ptoas.dialects.pto.buffers import (
+    AllocTileOp,
+    DeclareTileOp,
+    ReinterpretOp,
+    SubViewOp,
+    known_valid_shape,
+    storage_of,
+)
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES
 from ptoas.dialects.pto.effects import Element, FixedBytes, Padded, Slots, Target
 from ptoas.dialects.pto.queues import InitializePipeOp, TPopOp
@@ -20,6 +27,10 @@ Memory = Space | SSAValue
 """An on-chip memory, or the buffer behind a pointer argument. `Space.GM` stands for any such buffer."""
 
 EVERYWHERE = Range(-(1 << 256), 1 << 256)
+
+_MOST_ALTERNATIVES = 8
+_MOST_HANDOVERS = 256
+"""A value with more places, or more names on the way to them, counts as anywhere, which keeps the work linear."""
 
 
 class Footprint(NamedTuple):
@@ -75,6 +86,7 @@ class Footprints:
         self.values = values
         self._arguments_may_alias = is_called or function.sym_visibility is not None
         self._addresses: dict[SSAValue, Footprint | None] = {}
+        self._exact: dict[SSAValue, Footprint | None] = {}
         self._roots: dict[SSAValue, list[Footprint]] = {}
 
     def of(self, target: Target) -> list[Footprint]:
@@ -92,6 +104,17 @@ class Footprints:
         if isinstance(value.type, TileBufType):
             return [_tile_footprint(address, value, padded=isinstance(target, Padded))]
         return self._view_footprint(address, value)
+
+    def exact(self, value: SSAValue) -> Footprint | None:
+        """A tile's valid bytes, if in every run they are the same one run."""
+        if value not in self._exact:
+            self._exact[value] = None
+            if isinstance(value.type, TileBufType) and (address := self.address(value)):
+                storage, (rows, cols) = storage_of(value), known_valid_shape(value)
+                if rows is not None and cols is not None and not storage.is_boxed:
+                    (runs, pitch, _), size = storage.window(rows, cols), rows * cols * storage.element_bytes
+                    self._exact[value] = address._replace(length=size) if runs == 1 or runs * pitch == size else None
+        return self._exact[value]
 
     def buffers(self, value: SSAValue) -> list[Footprint]:
         """All the global memory that can be reached through a value."""
@@ -179,15 +202,15 @@ class Footprints:
     def _whole_roots(self, value: SSAValue) -> list[Footprint]:
         """All of every tile or buffer that `value` may be part of."""
         if value not in self._roots:
-            found = (footprint for root in _roots(value) for footprint in self._whole(root))
-            self._roots[value] = list(dict.fromkeys(found))
+            roots = _roots(value)
+            found = list(dict.fromkeys(footprint for root in roots or () for footprint in self._whole(root)))
+            self._roots[value] = found if 0 < len(found) <= _MOST_ALTERNATIVES else [Footprint(_space_of(value))]
         return self._roots[value]
 
     def _whole(self, root: SSAValue) -> Iterator[Footprint]:
         address = self.address(root)
         if not isinstance(root.type, TileBufType):
-            space = root.type.data.space if isinstance(root.type, PtrType) else Space.GM
-            yield Footprint(address.memory if address else space)
+            yield Footprint(address.memory if address else _space_of(root))
             return
         tile = root.type.data
         pops = [use.operation for use in root.uses if isinstance(use.operation, TPopOp)]
@@ -233,6 +256,10 @@ def _overhang(value: SSAValue) -> int:
     return lines.pitch - lines.length
 
 
+def _space_of(value: SSAValue) -> Space:
+    return value.type.data.space if isinstance(value.type, TileBufType | PtrType) else Space.GM
+
+
 def _is_parameter(value: SSAValue) -> bool:
     return isinstance(value, BlockArgument) and isinstance(value.block.parent_op(), func.FuncOp)
 
@@ -265,12 +292,13 @@ def _merged(value: SSAValue) -> list[SSAValue]:
     return [op.iter_args[index], *yielded] if isinstance(op, scf.ForOp) else yielded
 
 
-def _roots(value: SSAValue) -> Iterator[SSAValue]:
-    pending, seen = [value], {value}
-    while pending:
+def _roots(value: SSAValue) -> list[SSAValue] | None:
+    roots, pending, seen = [], [value], {value}
+    while pending and len(seen) <= _MOST_HANDOVERS:
         current = pending.pop()
         sources = [parent] if (parent := _parent(current)) else _merged(current)
         if not sources:
-            yield current
+            roots.append(current)
         pending += [source for source in sources if source not in seen]
         seen.update(sources)
+    return None if pending else roots

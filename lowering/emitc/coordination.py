@@ -82,7 +82,8 @@ def _put(writer: Writer, op: comm.TPutOp) -> None:
 
 @handles(comm.TNotifyOp)
 def _notify(writer: Writer, op: comm.TNotifyOp) -> None:
-    writer.call("pipe_barrier", [Pipe.ALL])
+    # The library has only the barrier after the signal.
+    writer.call("pipe_barrier", [op.phases(writer.arch)[0].pipe])
     writer.call(
         "pto::comm::TNOTIFY", [writer[op.signal], writer[op.value], f"pto::comm::{spelling.enum(op.notifyOp.data)}"]
     )

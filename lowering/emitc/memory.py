@@ -48,7 +48,7 @@ def _scaled_sum(writer: Writer, start: str, terms: Sequence[tuple[SSAValue, int 
             factor = str(stride) if isinstance(stride, int) else writer.operand(stride)
             scaled = writer.operand(index, Binding.PRODUCT)
             parts.append(scaled if known_stride == 1 else f"{scaled} * {factor}")
-    return " + ".join(parts + [str(constant)] * bool(constant))
+    return " + ".join(part for part in (*parts, str(constant)) if part != "0") or "0"
 
 
 @handles(buffers.AllocTileOp)

@@ -1,6 +1,7 @@
 """Checks the on-chip addresses that the input gives."""
 
 from xdsl.context import Context
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
@@ -11,7 +12,7 @@ from ptoas.dialects.pto.buffers import AllocTileOp
 from ptoas.dialects.pto.frontend_queues import ReserveBufferOp
 from ptoas.dialects.pto.target import Arch, Space, memory
 from ptoas.dialects.pto.types import tile_of
-from ptoas.lowering.analysis.linear import Linear
+from ptoas.lowering.analysis.linear import Linear, Unknown
 from ptoas.lowering.analysis.values import Values
 
 _NO_PLANNER = "and planning memory is not supported: give each address, and pass --pto-level=level3"
@@ -29,7 +30,11 @@ class CheckAddresses(ModulePass):
                 if inner.addr is None:
                     raise op_error(inner, "requires an 'addr' operand at level3")
                 tile = tile_of(inner.result)
-                _check_place(inner, arch, tile.space, values.of(inner.addr), tile.size_bytes)
+                address = values.of(inner.addr)
+                _check_place(inner, arch, tile.space, address, tile.size_bytes)
+                if address.terms and address.terms.keys() <= _counters_run_in_full(inner, values):
+                    for extreme in address.range:
+                        _check_place(inner, arch, tile.space, Linear(extreme), tile.size_bytes)
             elif isinstance(inner, ReserveBufferOp):
                 if inner.base is None:
                     raise op_error(inner, "requires auto = false and a base at level3")
@@ -47,6 +52,17 @@ class PlanMemory(ModulePass):
                 if (inner.addr if isinstance(inner, AllocTileOp) else inner.base) is not None:
                     raise op_error(inner, "has an address, which only --pto-level=level3 takes")
                 raise op_error(inner, f"has no address, {_NO_PLANNER}")
+
+
+def _counters_run_in_full(op: Operation, values: Values) -> set[Unknown | None]:
+    """The loop counters with all of whose values the op runs, if it runs at all."""
+    counters = set()
+    while isinstance(loop := op.parent_op(), scf.ForOp):
+        (fewest, most), counter, _ = values.trips(op := loop)
+        if fewest != most:
+            break
+        counters.add(counter)
+    return counters
 
 
 def _check_place(op: Operation, arch: Arch, space: Space, address: Linear, size: int) -> None:

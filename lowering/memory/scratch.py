@@ -1,6 +1,7 @@
 """Supplies the scratch tiles that the input leaves out, in bytes that hold nothing else."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import func, scf
@@ -10,41 +11,43 @@ from xdsl.passes import ModulePass
 
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import about, op_error
-from ptoas.dialects.pto.attributes import KernelKind
-from ptoas.dialects.pto.base import SEGMENT_SIZES, PTOOp, arch_of, functions, kernel_kind
+from ptoas.dialects.pto.base import SEGMENT_SIZES, PTOOp, arch_of, functions
 from ptoas.dialects.pto.buffers import AllocTileOp, GetValidShapeOp
 from ptoas.dialects.pto.dps import scratch_tile
 from ptoas.dialects.pto.effects import FixedBytes, Slots, Target
 from ptoas.dialects.pto.frontend_queues import ReserveBufferOp
 from ptoas.dialects.pto.queues import InitializePipeOp
-from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Space, plannable_bytes, round_up
+from ptoas.dialects.pto.sync import BarrierOp, is_synchronised_by_hand
+from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, Space, plannable_bytes, round_up, runs_in_order
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import TileBufType
 from ptoas.dialects.pto.views import INDEX
+from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.analysis.footprints import EVERYWHERE, Footprints
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Values
 from ptoas.lowering.rewriting import constant_before, insert_before, replace
 
 
+@dataclass(frozen=True)
 class PlaceScratch(ModulePass):
     """Give a scratch tile to each op that needs one, or whose hidden scratch would overwrite a tile."""
 
     name = "pto-place-scratch"
+    sync_follows: bool = True
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        arch = arch_of(op)
+        arch, calls = arch_of(op), CallGraph(op)
         for function in functions(op):
             ops = (inner for inner in function.walk() if isinstance(inner, PTOOp))
-            users = [user for user in ops if user.missing_scratch(arch) or user.hidden_scratch(arch)]
-            if not users:
-                continue
-            free = _FreeBytes(op, function, arch)
-            for user in users:
-                _supply(ctx, user, free, arch)
+            if users := [user for user in ops if user.missing_scratch(arch) or user.hidden_scratch(arch)]:
+                free = _FreeBytes(function, calls, arch)
+                gets_sync = self.sync_follows and not is_synchronised_by_hand(function)
+                for user in users:
+                    _supply(ctx, user, free, arch, gets_sync=gets_sync)
 
 
-def _supply(ctx: Context, user: PTOOp, free: "_FreeBytes", arch: Arch) -> None:
+def _supply(ctx: Context, user: PTOOp, free: "_FreeBytes", arch: Arch, *, gets_sync: bool) -> None:
     required, hidden = user.missing_scratch(arch), user.hidden_scratch(arch)
     if required:
         tile = required
@@ -52,36 +55,36 @@ def _supply(ctx: Context, user: PTOOp, free: "_FreeBytes", arch: Arch) -> None:
         tile = scratch_tile(user.operands[0], hidden.size)
     else:
         return
-    if (address := free.find(user, tile.size_bytes)) is not None:
-        report(ctx, about(user, "remark", f"placed a scratch tile of {tile.size_bytes} bytes at vec address {address}"))
+    size = tile.size_bytes
+    # Bytes that no op uses cost less synchronisation than bytes that no op uses any more.
+    unused = free.never_used(size)
+    if (address := free.no_longer_used(size, user) if unused is None else unused) is not None:
+        report(ctx, about(user, "remark", f"placed a scratch tile of {size} bytes at vec address {address}"))
+        # The author's own sync knows nothing of these bytes, which other scratch tiles or earlier ops share.
+        earlier_users = Pipe.ALL if unused is None else Pipe.V
+        if not gets_sync and not runs_in_order(arch, earlier_users):
+            insert_before(user, BarrierOp.of(earlier_users))
         _add_scratch(user, tile, address)
     elif required:
-        raise op_error(
-            user, f"needs a scratch tile of {tile.size_bytes} bytes, and vec has no such gap; pass a tmp tile"
-        )
+        raise op_error(user, f"needs a scratch tile of {size} bytes, and vec has no such gap; pass a tmp tile")
     elif hidden:
         place = f"vec bytes {hidden.start} to {hidden.start + hidden.size}"
-        report(
-            ctx, about(user, "warning", f"the library overwrites {place} here, which may hold a tile; pass a tmp tile")
-        )
+        warning = f"the library overwrites {place} here, which may hold a tile; pass a tmp tile"
+        report(ctx, about(user, "warning", warning))
 
 
 class _FreeBytes:
-    def __init__(self, module: ModuleOp, function: func.FuncOp, arch: Arch) -> None:
+    def __init__(self, function: func.FuncOp, calls: CallGraph, arch: Arch) -> None:
         self._capacity = plannable_bytes(arch, Space.VEC)
-        ops = list(function.walk())
-        self._order = {op: index for index, op in enumerate(ops)}
+        self._order = {op: index for index, op in enumerate(function.walk())}
         self._uses: dict[Range, Range] = {}
         """For each range of vec bytes, the first and last op between which it may hold data."""
         self._hidden: set[Range] = set()
-        callees = {op.callee.root_reference for op in module.walk() if isinstance(op, func.CallOp)}
-        # What a function leaves in its tiles may be read by its next call.
-        self._record(function, arch, outlives=function.sym_name in callees)
-        # Other functions matter only if calls can join them with this one.
-        if callees:
-            for other in functions(module):
-                if other is not function and kernel_kind(other) is not KernelKind.Cube:
-                    self._record(other, arch, outlives=True)
+        self._unused: dict[int, int | None] = {}
+        self._times: dict[FixedBytes, list[Range]] = {}
+        # What a function leaves in its tiles may be read by its next call, its callers or its callees.
+        for each in calls.joined_with(function):
+            self._record(each, arch, outlives=each is not function or function in calls.called)
 
     def _record(self, function: func.FuncOp, arch: Arch, *, outlives: bool) -> None:
         footprints = Footprints(function, Values())
@@ -105,17 +108,19 @@ class _FreeBytes:
 
     def may_hold_data(self, place: FixedBytes, user: Operation) -> bool:
         """Whether the bytes are used both up to `user` and from `user` on."""
-        now, (low, high) = self._order[user], _bytes_of(place)
-        times = [when for hull, when in self._uses.items() if hull.low <= high and low <= hull.high]
+        if place not in self._times:
+            low, high = _bytes_of(place)
+            self._times[place] = [when for hull, when in self._uses.items() if hull.low <= high and low <= hull.high]
+        now, times = self._order[user], self._times[place]
         return any(when.low <= now for when in times) and any(when.high >= now for when in times)
 
-    def find(self, user: Operation, size: int) -> int | None:
-        """Prefers bytes that no op uses, which cost no synchronisation, to bytes that no op uses any more."""
-        still_used = [hull for hull, when in self._uses.items() if when.high >= self._order[user]]
-        for used in ([*self._uses, *self._hidden], still_used):
-            if (address := self._first_gap(used, size)) is not None:
-                return address
-        return None
+    def never_used(self, size: int) -> int | None:
+        if size not in self._unused:
+            self._unused[size] = self._first_gap([*self._uses, *self._hidden], size)
+        return self._unused[size]
+
+    def no_longer_used(self, size: int, user: Operation) -> int | None:
+        return self._first_gap((hull for hull, when in self._uses.items() if when.high >= self._order[user]), size)
 
     def _first_gap(self, used: Iterable[Range], size: int) -> int | None:
         start = 0

@@ -1,5 +1,6 @@
 """What each pipe knows to be finished, and how running a piece of the program changes that."""
 
+from collections import ChainMap
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,23 +14,23 @@ class Clocks(NamedTuple):
     """For each pipe, and each flag that has been set, the steps that are complete on every path that ran them."""
 
     pipes: dict[Pipe, int]
-    flags: dict[Flag, int]
+    flags: ChainMap[Flag, int]
 
-    def copy(self) -> "Clocks":
-        return Clocks(dict(self.pipes), dict(self.flags))
+    def fork(self) -> "Clocks":
+        """A state to run on without changing this one. It holds only the flags that it changes."""
+        return Clocks(dict(self.pipes), self.flags.new_child())
 
     def learn(self, pipe: Pipe, steps: int) -> None:
         # Nothing is issued while the scalar unit waits, so what it learns holds for all.
         for learner in REAL_PIPES if pipe in (Pipe.S, Pipe.ALL) else (pipe,):
             self.pipes[learner] |= steps
 
-    def join(self, skipped: int, other: "Clocks", other_skipped: int) -> None:
-        """Keeps what holds on both of two paths. A path has nothing to wait for in the steps that it `skipped`."""
+    def join(self, first: "Clocks", first_skipped: int, second: "Clocks", second_skipped: int) -> None:
+        """Takes what holds on both of two forks. A path has nothing to wait for in the steps that it skipped."""
         for pipe in REAL_PIPES:
-            self.pipes[pipe] = (self.pipes[pipe] | skipped) & (other.pipes[pipe] | other_skipped)
-        for flag in {**self.flags, **other.flags}:
-            mine, theirs = self.flags.get(flag, 0), other.flags.get(flag, 0)
-            self.flags[flag] = (mine | skipped) & (theirs | other_skipped)
+            self.pipes[pipe] = (first.pipes[pipe] | first_skipped) & (second.pipes[pipe] | second_skipped)
+        for flag in (*first.flags.maps[0], *second.flags.maps[0]):
+            self.flags[flag] = (first.flags.get(flag, 0) | first_skipped) & (second.flags.get(flag, 0) | second_skipped)
 
 
 Visitor = Callable[[Step, Clocks], None]
@@ -48,7 +49,7 @@ class Timeline:
         self.on_pipe = {pipe: self.in_every_run(hazards.on_pipe[pipe]) for pipe in REAL_PIPES}
 
     def start(self) -> Clocks:
-        return Clocks(dict.fromkeys(REAL_PIPES, 0), {})
+        return Clocks(dict.fromkeys(REAL_PIPES, 0), ChainMap())
 
     def in_every_run(self, steps: int) -> int:
         """The bits of the steps with the given numbers."""
@@ -86,7 +87,8 @@ class Timeline:
         """Runs the sync before a node."""
         for flag in node.waits:
             # The first wait for a carried flag takes its priming set, which is not relied on for anything.
-            clocks.learn(flag.target, clocks.flags.pop(flag, 0))
+            clocks.learn(flag.target, clocks.flags.get(flag, 0))
+            clocks.flags.maps[0].pop(flag, None)
         for pipe in node.barriers:
             self._barrier(clocks, pipe, node.first)
         self._set_flags(node, Slot.REARM, node.first, clocks)
@@ -102,14 +104,16 @@ class Timeline:
 
     def _execute_bodies(self, node: Node, clocks: Clocks, visit: Visitor | None) -> None:
         first = node.bodies[0]
-        other_path = clocks.copy()
+        always_runs = node.trips is not None and node.trips.iterations.low > 0
+        taken = clocks if always_runs else clocks.fork()
         for inner in first.nodes:
-            self.execute(inner, clocks, visit)
-        if node.trips is None:
-            second = node.bodies[1]
-            other_path.learn(Pipe.ALL, self.within(first))
+            self.execute(inner, taken, visit)
+        if always_runs:
+            return
+        other, other_steps = clocks.fork(), 0
+        other.learn(Pipe.ALL, self.within(first))
+        for second in node.bodies[1:]:
+            other_steps = self.within(second)
             for inner in second.nodes:
-                self.execute(inner, other_path, visit)
-            clocks.join(self.within(second), other_path, self.within(first))
-        elif node.trips.iterations.low == 0:
-            clocks.join(0, other_path, self.within(first))
+                self.execute(inner, other, visit)
+        clocks.join(taken, other_steps, other, self.within(first))

@@ -28,8 +28,8 @@ class Tenure:
         self.begin, self.end = Site(node, Slot.PRIME), Site(node, Slot.DRAIN)
 
 
-def assign_event_ids(program: Program, flags: list[Flag]) -> list[Tenure]:
-    """One tenure for each flag. Those that do not fit have no event."""
+def assign_event_ids(program: Program, flags: list[Flag], held: frozenset[FlagId]) -> list[Tenure]:
+    """One tenure for each flag, clear of those `held` by callers. The tenures that do not fit have no event."""
     in_library: dict[FlagId, list[Order]] = defaultdict(list)
     for node, used in program.library_flags:
         for flag_id in used:
@@ -38,9 +38,11 @@ def assign_event_ids(program: Program, flags: list[Flag]) -> list[Tenure]:
     idle = _IdleEnds(program)
     for flag in flags:
         by_pair[flag.source, flag.target].append(idle.widest_tenure(flag))
-    for tenures in by_pair.values():
+    for pair, tenures in by_pair.items():
+        flag_ids = (FlagId(*pair, event) for event in usable_event_ids(*pair))
+        usable = {flag_id.event: in_library[flag_id] for flag_id in flag_ids if flag_id not in held}
         is_tight = False
-        while crowded := _colour(tenures, in_library):
+        while crowded := _colour(tenures, usable):
             if movable := [tenure for tenure in crowded if tenure.narrower]:
                 for tenure in movable:
                     tenure.narrow()
@@ -79,17 +81,18 @@ def _outwards(node: Node | None) -> Iterator[Node]:
         node = node.parent.owner
 
 
-def _colour(tenures: list[Tenure], in_library: dict[FlagId, list[Order]]) -> list[Tenure]:
-    """Gives each tenure the lowest free id. Returns those that were in flight when one found none."""
-    source, target = tenures[0].flag.source, tenures[0].flag.target
+def _colour(tenures: list[Tenure], usable: dict[int, list[Order]]) -> list[Tenure]:
+    """Gives each tenure the lowest id that is free, also of the library calls listed for it.
+
+    Returns the tenures that were in flight when one found none.
+    """
     holders: dict[int, Tenure] = {}
     crowded: dict[Tenure, None] = {}
     for tenure in sorted(tenures, key=lambda tenure: (tenure.begin.order, tenure.end.order)):
         begin, end = tenure.begin.order, tenure.end.order
         holders = {event: holder for event, holder in holders.items() if holder.end.order >= begin}
         tenure.event = None
-        for event in usable_event_ids(source, target):
-            calls = in_library.get(FlagId(source, target, event), [])
+        for event, calls in usable.items():
             if event not in holders and bisect_left(calls, begin) == bisect_left(calls, end):
                 tenure.event, holders[event] = event, tenure
                 break

@@ -14,8 +14,8 @@ from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import about
 from ptoas.dialects.pto.base import arch_of
 from ptoas.dialects.pto.effects import FlagId
-from ptoas.dialects.pto.sync import BarrierOp, FlagOp, SetFlagOp, WaitFlagOp
-from ptoas.dialects.pto.target import EVENT_IDS, REAL_PIPES, Arch, Pipe, Space, usable_event_ids
+from ptoas.dialects.pto.sync import BarrierOp, FlagOp, SetFlagOp, WaitFlagOp, is_synchronised_by_hand
+from ptoas.dialects.pto.target import EVENT_IDS, REAL_PIPES, Pipe, Space, usable_event_ids
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.analysis.footprints import Footprint, Footprints, is_global
 from ptoas.lowering.analysis.values import Values
@@ -33,14 +33,30 @@ class InsertSync(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         arch, calls = arch_of(op), CallGraph(op)
         callees: dict[FuncOp, Callee] = {}
+        by_hand = {function for function in calls.callees_first if is_synchronised_by_hand(function)}
+        held = _flags_of_callers(calls)
         for function in calls.callees_first:
-            by_hand = any(isinstance(inner, FlagOp) for inner in function.walk())
-            if by_hand:
+            if function in by_hand:
                 report(ctx, about(function, "remark", "has flags of its own, so it gets no automatic synchronisation"))
-            if by_hand or function.is_declaration:
+            if function in by_hand or function.is_declaration:
                 callees[function] = _unknown_callee()
-            else:
-                callees[function] = _synchronise(ctx, function, arch, calls, callees)
+                continue
+            footprints = Footprints(function, Values(), is_called=function in calls.called)
+            program = Program(function, arch, footprints, calls, callees)
+            callees[function] = _synchronise(ctx, program, held[function])
+            if not callees[function].is_scalar and not by_hand.isdisjoint(calls.callers[function]):
+                # An automatic caller brings all pipes to rest before the call. This one may not.
+                Rewriter.insert_op(BarrierOp.of(Pipe.ALL), InsertPoint.at_start(function.body.block))
+
+
+def _flags_of_callers(calls: CallGraph) -> dict[FuncOp, frozenset[FlagId]]:
+    """For each function, the hand-written flags that may be pending while it runs."""
+    held: dict[FuncOp, frozenset[FlagId]] = dict.fromkeys(calls.callees_first, frozenset())
+    for function in reversed(calls.callees_first):
+        if callees := calls.callees[function]:
+            own = held[function].union(op.flag for op in function.walk() if isinstance(op, FlagOp))
+            held |= {callee: held[callee] | own for callee in callees}
+    return held
 
 
 def _unknown_callee() -> Callee:
@@ -50,13 +66,11 @@ def _unknown_callee() -> Callee:
     return Callee(is_scalar=False, ends_idle=False, touches=(), flags=frozenset(every_flag))
 
 
-def _synchronise(ctx: Context, function: FuncOp, arch: Arch, calls: CallGraph, callees: dict[FuncOp, Callee]) -> Callee:
-    footprints = Footprints(function, Values(), is_called=function in calls.called)
-    program = Program(function, arch, footprints, calls, callees)
+def _synchronise(ctx: Context, program: Program, held: frozenset[FlagId]) -> Callee:
     hazards = Hazards(program)
     full_barriers: list[Node] = []
     while True:
-        tenures = assign_event_ids(program, place(program, hazards, full_barriers))
+        tenures = assign_event_ids(program, place(program, hazards, full_barriers), held)
         if not (unplaced := [tenure.flag for tenure in tenures if tenure.event is None]):
             break
         for flag in _to_replace_with_barriers(unplaced):

@@ -100,7 +100,7 @@ class _Walk:
             self._drop_if_needless(node, sync, clocks, sources_for)
         # Within one arm, the flag can stay inside, where it neither waits for the rest nor runs when the arm does not.
         for arm in arms:
-            inside = clocks.copy()
+            inside = clocks.fork()
             self._time.enter(node, inside)
             for inner in arm.nodes:
                 self._settle_node(inner, inside, self._time.within(arm, run=0))
@@ -125,7 +125,7 @@ class _Walk:
                     if (source := self._latest_conflict(step, suspects & time.on_pipe[pipe])) is not None:
                         note((pipe, step.pipe), step, source)
 
-        time.execute(node, clocks.copy(), visit)
+        time.execute(node, clocks.fork(), visit)
         return needs
 
     def _latest_conflict(self, step: Step, suspects: int) -> int | None:

@@ -6,11 +6,10 @@ from typing import NamedTuple
 from xdsl.dialects import func, scf
 from xdsl.ir import Block, Operation, SSAValue
 
+from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto.base import PTOOp
-from ptoas.dialects.pto.buffers import known_valid_shape, storage_of
 from ptoas.dialects.pto.effects import Access, FlagId, Kind, Role
 from ptoas.dialects.pto.target import REAL_PIPES, STORING_PIPES, Arch, Pipe, Space
-from ptoas.dialects.pto.types import TileBufType
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.analysis.footprints import Footprint, Footprints
 from ptoas.lowering.analysis.values import Trips
@@ -21,24 +20,12 @@ QUEUED_PIPES = tuple(pipe for pipe in REAL_PIPES if pipe is not Pipe.S)
 class Touch(NamedTuple):
     footprint: Footprint
     role: Role
-    tile: SSAValue | None = None
-    """The tile operand, if the footprint is its only one."""
+    exact: Footprint | None = None
+    """The bytes that are touched in every run, if they are one run of constant length."""
 
     @property
     def writes(self) -> bool:
         return self.role is not Role.READ
-
-    @property
-    def exact(self) -> Footprint | None:
-        """The bytes that are touched in every run, if they are one run of constant length."""
-        if self.tile is None:
-            return None
-        storage, (rows, cols) = storage_of(self.tile), known_valid_shape(self.tile)
-        if rows is None or cols is None or storage.is_boxed:
-            return None
-        count, pitch, _ = storage.window(rows, cols)
-        size = rows * cols * storage.element_bytes
-        return self.footprint._replace(length=size, repeats=()) if count == 1 or count * pitch == size else None
 
 
 class Step(NamedTuple):
@@ -153,6 +140,8 @@ class Program:
                 if not op.phases(self.arch):
                     continue
             elif not isinstance(op, scf.ForOp | scf.IfOp | func.CallOp | func.ReturnOp):
+                if op.regions:
+                    raise op_error(op, "is not supported by sync insertion")
                 continue
             self._clock += 1
             node = Node(op, sequence, len(self.steps), self._clock)
@@ -204,10 +193,9 @@ class Program:
         self._add(node, Step(0, Pipe.S, touches=tuple(touches)))
 
     def _touches(self, access: Access) -> list[Touch]:
-        target, footprints = access.target, self._footprints.of(access.target)
-        is_tile = isinstance(target, SSAValue) and isinstance(target.type, TileBufType)
-        tile = target if isinstance(target, SSAValue) and is_tile and self._footprints.address(target) else None
-        return [Touch(footprint, access.role, tile) for footprint in footprints]
+        target = access.target
+        exact = self._footprints.exact(target) if isinstance(target, SSAValue) else None
+        return [Touch(footprint, access.role, exact) for footprint in self._footprints.of(target)]
 
     def _add(self, node: Node, step: Step) -> None:
         step = step._replace(number=len(self.steps))

@@ -67,17 +67,12 @@ def _make_parser(is_opt: bool) -> _Parser:
     add("input", nargs="?", default="-", metavar="INPUT", help="a .pto file (default: standard input)")
     add("-o", dest="output", default="-", metavar="OUTPUT", help="the file to write (default: standard output)")
     add("--pto-arch", type=str.lower, choices=("a2", "a3", "a5"), help="the target (default: pto.target_arch, else a3)")
+    levels = ("level1", "level2", "level3")
+    level_help = "ignored here" if is_opt else "level3: the input gives all addresses"
+    add("--pto-level", type=str.lower, choices=levels, default="level2", help=level_help)
     if is_opt:
         add("-p", "--passes", default="", help="the passes to run, separated by commas; a wrong name lists them")
     else:
-        levels = ("level1", "level2", "level3")
-        add(
-            "--pto-level",
-            type=str.lower,
-            choices=levels,
-            default="level2",
-            help="level3: the input gives all addresses",
-        )
         add("--pto-backend", type=str.lower, choices=("emitc", "vpto"), help="only emitc, for C++, is supported")
         switch("enable-insert-sync", "insert the flags and barriers that order the pipes")
         switch("emit-pto-ir", "print the final IR instead of C++")

@@ -28,6 +28,13 @@ def error_of(text, **options):
     return raised.value.diagnostic
 
 
+def warnings_of(text, **options):
+    """The messages of the warnings with which the text compiles."""
+    compilation = Compilation(Source("test.pto", text), Options(**{"level": "level3", **options}))
+    compilation.run(dump=print)
+    return [each.message for each in compilation.diagnostics if each.severity == "warning"]
+
+
 def parse(text, arch="a3"):
     """The verified module. The text's own `pto.target_arch` must agree with `arch`."""
     module = parse_module(PTOContext(Arch(arch)), Source("test.pto", text))

@@ -128,7 +128,7 @@ def write_barriers_for_waits(patch):
 
 def ignore_flags_of_the_library(patch):
     colour = event_ids._colour
-    patch.setattr(event_ids, "_colour", lambda tenures, in_library: colour(tenures, {}))
+    patch.setattr(event_ids, "_colour", lambda tenures, usable: colour(tenures, {event: [] for event in usable}))
 
 
 def ignore_what_helpers_touch(patch):

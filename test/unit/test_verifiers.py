@@ -11,7 +11,7 @@ import pytest
 from ptoas.options import Options
 from ptoas.pipeline import Compilation
 from ptoas.text.source import Source
-from support.compiling import compile_text, error_of
+from support.compiling import compile_text, error_of, warnings_of
 
 NZ = "blayout=col_major, slayout=row_major"
 TILES = {
@@ -135,7 +135,26 @@ def twait(signal):
     return f"pto.comm.twait(${signal}, $i : !{signal}, i32) {{cmp = #pto<wait_cmp eq>}}"
 
 
+def through_window(source, rows, cols, window, op):
+    """`op` on %w, the top-left corner of `source`, whose type it calls WINDOW."""
+    narrow = subview("%c0, %c0", window, source=source, sizes=f"{rows}, {cols}")
+    return f"%w = {narrow}; {op.replace('WINDOW', f'!pto.tile_buf<{window}>')}"
+
+
 REFUSED = [
+    *(
+        (through_window(*case), "cannot take a subview that is narrower than its parent")
+        for case in [
+            ("padded", 8, 8, "vec, 8x8xf32, pad=1", "pto.tfillpad ins($small : !small) outs(%w : WINDOW)"),
+            ("t", 2, 32, "vec, 2x32xf32", "pto.treshape %w : WINDOW -> !row"),
+            ("big_mat", 16, 16, TILES["mat"], "pto.tmov ins(%w : WINDOW) outs($left : !left)"),
+            ("tall_acc", 16, 16, TILES["acc"], "pto.tmatmul ins($left, $right : !left, !right) outs(%w : WINDOW)"),
+        ]
+    ),
+    (
+        through_window("t", 8, 8, "vec, 8x8xf32", "pto.tfillpad ins(%w : WINDOW) outs($small : !small)"),
+        "at least as large as src, not 8x8 for 16x64",
+    ),
     # Types
     ("pto.declare_tile -> !pto.tile_buf<gm, 8x8xf32>", "a tile lives on the chip"),
     ("pto.declare_tile -> !pto.tile_buf<vec, ?x8xf32>", "rows and cols must be positive constants"),
@@ -350,6 +369,7 @@ REFUSED = [
 ]
 
 ACCEPTED = [
+    through_window("t", 1, 8, "vec, 1x8xf32", "pto.treshape %w : WINDOW -> !block"),
     "a5: tadd brain brain -> brain",
     "tadd open upper -> open",
     "a5: tmov t -> flat",
@@ -398,6 +418,35 @@ def test_refused_in_a_module(second_line, message):
     error = error_of(f"func.func private @first()\n{second_line}")
     assert message in error.message
     assert error.position.line == 2
+
+
+@pytest.mark.parametrize(
+    ("case", "message"),
+    [
+        ("vector: tmatmul left right -> acc", "uses PIPE_M, which the core of a pto.kernel_kind<vector>"),
+        ("cube: tabs t -> t", "uses PIPE_V, which the core of a pto.kernel_kind<cube>"),
+        ("vector: pto.barrier <PIPE_FIX>", "uses PIPE_FIX"),
+        ("vector: pto.set_flag[<PIPE_M>, <PIPE_V>, <EVENT_ID0>]", "uses PIPE_M"),
+        ("pto.set_flag[<PIPE_V>, <PIPE_V>, <EVENT_ID0>]", "from a pipe to itself"),
+        ("tcvt t -> bytes", "no form from f32 to i8 in the library for a3, only to f16,"),
+        ("tcvt bytes -> ints", "no form from i8 to i32"),
+        ("a5: tcvt bytes -> ints", None),
+        ("tload part -> small", "loads 16x64 elements into a tile of 8x8"),
+        ("vector: tload part -> t", None),
+        *(
+            (
+                f"%v = {tensor_view('%c16', '16xf32')}; pto.partition_view %v, offsets = [{start}], sizes = [%c8]"
+                " : !pto.tensor_view<16xf32>",
+                message,
+            )
+            for start, message in (("%c9", "covers 9 to 17 in dimension 0, where the view has 16"), ("%c8", None))
+        ),
+    ],
+)
+def test_doubted(case, message):
+    text, arch = kernel(case)
+    found = warnings_of(text, arch=arch, passes="", emit_ir=True)
+    assert [message in each for each in found] == [True] * bool(message)
 
 
 def test_an_attribute_without_meaning_draws_a_warning():
