@@ -7,7 +7,7 @@ from xdsl.passes import ModulePass
 
 from ptoas.dialects.pto.attributes import BLayout
 from ptoas.dialects.pto.base import arch_of
-from ptoas.dialects.pto.buffers import GetValidShapeOp, SetValidShapeOp, SubViewOp, TReshapeOp, storage_of
+from ptoas.dialects.pto.buffers import GetValidShapeOp, SetValidShapeOp, SubViewOp, TReshapeOp, is_narrow
 from ptoas.dialects.pto.movement import TMovOp
 from ptoas.dialects.pto.target import Arch, Space
 from ptoas.dialects.pto.types import TileBufType, tile_of
@@ -38,7 +38,7 @@ def _transposed(value: SSAValue, user: TMovOp) -> SSAValue:
             rows=tile.cols, cols=tile.rows, valid_rows=valid_rows, valid_cols=valid_cols, blayout=BLayout.RowMajor
         )
     )
-    if isinstance(value.owner, SubViewOp) and storage_of(value) != tile:
+    if isinstance(value.owner, SubViewOp) and is_narrow(value):
         # A reshape would lose the parent's pitch.
         parent, offsets = _transposed(value.owner.source, user), value.owner.offsets[::-1]
         valid = {} if is_static else _swapped_valid_shape(value, user)

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, ModuleOp, StringAttr, i32
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, IRDLOption, ParsePropInAttrDict
 from xdsl.printer import Printer
 
@@ -144,6 +144,10 @@ def function_of(op: Operation) -> FuncOp | None:
 
 def functions(module: ModuleOp) -> list[FuncOp]:
     return [op for op in module.ops if isinstance(op, FuncOp)]
+
+
+def is_parameter(value: SSAValue) -> bool:
+    return isinstance(value, BlockArgument) and isinstance(value.block.parent_op(), FuncOp)
 
 
 def is_entry(function: FuncOp) -> bool:

@@ -245,9 +245,14 @@ def known_valid_shape(value: SSAValue) -> tuple[int | None, int | None]:
 
 def require_own_pitch(op: PTOOp, *names: str) -> None:
     """For a library call that goes by a tile's physical shape, and so would reach outside a narrow window."""
-    for name, tile in rules.tiles(op, *names):
-        is_narrow = storage_of(getattr(op, name)).shape != tile.shape
-        rules.require(not is_narrow, f"cannot take a subview that is narrower than its parent as {name}")
+    for name in names:
+        if value := op.operand(name):
+            rules.require(not is_narrow(value), f"cannot take a subview that is narrower than its parent as {name}")
+
+
+def is_narrow(value: SSAValue) -> bool:
+    """Whether the value is a subview that the library sees with its parent's shape."""
+    return isinstance(value.type, TileBufType) and storage_of(value) != value.type.data
 
 
 def storage_of(value: SSAValue) -> Tile:

@@ -133,8 +133,9 @@ class TGatherOp(VectorOp):
         if arch is Arch.A5:
             return scratch_tile(self.indices, BLOCK_BYTES)
         # The library steps through tmp by dst's rows, and wants it to have the valid shape of the indices.
-        cols = round_up(max(indices.cols, storage_of(self.dst).cols), BLOCK_BYTES // indices.element_bytes)
-        return Tile(Space.VEC, indices.dtype, indices.rows, cols, *indices.valid_shape)
+        row_bytes = max(indices.cols, storage_of(self.dst).cols) * indices.element_bytes
+        tile = scratch_tile(self.indices, row_bytes, indices.rows)
+        return tile._replace(valid_rows=indices.valid_rows, valid_cols=indices.valid_cols)
 
 
 @irdl_op_definition

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from xdsl.dialects import arith, func, scf
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
+from ptoas.dialects.pto.base import is_parameter
 from ptoas.dialects.pto.buffers import (
     AllocTileOp,
     DeclareTileOp,
@@ -142,7 +143,7 @@ class Footprints:
     def _root_address(self, root: SSAValue) -> Footprint | None:
         if isinstance(root.owner, AllocTileOp) and root.owner.addr:
             return Footprint(tile_of(root).space, self.values.of(root.owner.addr))
-        if _is_parameter(root) and isinstance(root.type, PtrType) and root.type.data.space is Space.GM:
+        if is_parameter(root) and isinstance(root.type, PtrType) and root.type.data.space is Space.GM:
             # A caller may pass one buffer twice, which a launch does not.
             return None if self._arguments_may_alias else Footprint(root, Linear(0))
         return None
@@ -258,10 +259,6 @@ def _overhang(value: SSAValue) -> int:
 
 def _space_of(value: SSAValue) -> Space:
     return value.type.data.space if isinstance(value.type, TileBufType | PtrType) else Space.GM
-
-
-def _is_parameter(value: SSAValue) -> bool:
-    return isinstance(value, BlockArgument) and isinstance(value.block.parent_op(), func.FuncOp)
 
 
 def _parent(value: SSAValue) -> SSAValue | None:

@@ -1,11 +1,9 @@
 """C++ for loops, branches and calls."""
 
-from collections.abc import Sequence
-
 from xdsl.dialects import func, scf
-from xdsl.ir import SSAValue
 
 from ptoas.lowering.emitc.code import identifiers
+from ptoas.lowering.emitc.shared_tiles import yield_targets
 from ptoas.lowering.emitc.writer import Writer, handles, joined, require_plain_tiles
 
 
@@ -38,9 +36,7 @@ def _if(writer: Writer, op: scf.IfOp) -> None:
 
 @handles(scf.YieldOp)
 def _yield(writer: Writer, op: scf.YieldOp) -> None:
-    parent = op.parent_op()
-    assert parent is not None
-    targets: Sequence[SSAValue] = parent.body.block.args[1:] if isinstance(parent, scf.ForOp) else parent.results
+    targets = yield_targets(op)
     moves = [(target, value) for target, value in zip(targets, op.operands, strict=True) if target is not value]
     assignments: dict[str, str] = {}
     for target, value in moves:

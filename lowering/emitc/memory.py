@@ -9,11 +9,10 @@ from xdsl.ir import Operation, SSAValue
 from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto import buffers, scalars, views
 from ptoas.dialects.pto.attributes import Layout
-from ptoas.dialects.pto.base import constant_of
+from ptoas.dialects.pto.base import constant_of, is_parameter
 from ptoas.dialects.pto.dtypes import is_integer
 from ptoas.dialects.pto.types import array_of, tile_of
 from ptoas.lowering.emitc import spelling
-from ptoas.lowering.emitc.shared_tiles import is_parameter
 from ptoas.lowering.emitc.writer import Binding, Expression, Writer, handles, joined
 
 _CORE_INDICES: dict[type[Operation], str] = {
@@ -132,7 +131,7 @@ def _declare_global(
     shape = [_Extent(static, writer[size]) for static, size in zip(static_sizes, sizes, strict=True)]
     strides = [_Extent(constant_of(stride), writer[stride]) for stride in view.strides]
     if None in (shape[0].static, strides[0].static):
-        outer = _Extent(None, _scaled_sum(writer, "0", [(sizes[0], view.strides[0])]).removeprefix("0 + "))
+        outer = _Extent(None, _scaled_sum(writer, "0", [(sizes[0], view.strides[0])]))
     else:
         span = (shape[0].static or 0) * (strides[0].static or 0)
         outer = _Extent(span, str(span))

@@ -5,13 +5,14 @@ In C++ it is an object, so a copy serves only while nobody can tell it from the 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects import arith, func, scf
 from xdsl.ir import Block, Operation, SSAValue
 
 from ptoas.dialects.diagnostics import about, op_error
+from ptoas.dialects.pto.base import is_parameter
 from ptoas.dialects.pto.buffers import SetValidShapeOp
 from ptoas.dialects.pto.queues import TPopOp
 from ptoas.dialects.pto.types import TileBufType, tile_of
@@ -25,8 +26,11 @@ class _Handover(NamedTuple):
     target: SSAValue
 
 
-def is_parameter(value: SSAValue) -> bool:
-    return isinstance(value.owner, Block) and isinstance(value.owner.parent_op(), func.FuncOp)
+def yield_targets(op: scf.YieldOp) -> Sequence[SSAValue]:
+    """A loop's variables for the next iteration, or a branch's results."""
+    parent = op.parent_op()
+    assert parent is not None
+    return parent.body.block.args[1:] if isinstance(parent, scf.ForOp) else parent.results
 
 
 def tiles_held_by_pointer(function: func.FuncOp) -> set[SSAValue]:
@@ -75,9 +79,8 @@ def _handovers(op: Operation) -> Iterator[_Handover]:
     elif isinstance(op, scf.ForOp):
         for initial, variable, result in zip(op.iter_args, op.body.block.args[1:], op.results, strict=True):
             yield from (_Handover(op, initial, variable), _Handover(op, variable, result))
-    elif isinstance(op, scf.YieldOp) and (parent := op.parent_op()):
-        targets = parent.body.block.args[1:] if isinstance(parent, scf.ForOp) else parent.results
-        yield from (_Handover(op, source, target) for source, target in zip(op.operands, targets, strict=True))
+    elif isinstance(op, scf.YieldOp):
+        yield from (_Handover(op, *pair) for pair in zip(op.operands, yield_targets(op), strict=True))
 
 
 def _groups(handovers: list[_Handover]) -> Iterator[list[_Handover]]:

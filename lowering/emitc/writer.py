@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ptoas.dialects.diagnostics import op_error
-from ptoas.dialects.pto.buffers import storage_of
+from ptoas.dialects.pto.buffers import is_narrow, storage_of
 from ptoas.dialects.pto.dtypes import dtype_of, is_scalar
 from ptoas.dialects.pto.target import Arch
 from ptoas.dialects.pto.tile import Tile
@@ -161,5 +161,5 @@ def joined(parts: list[str]) -> str:
 
 def require_plain_tiles(op: Operation, *values: SSAValue) -> None:
     """A narrow subview has its parent's shape in C++, so it cannot stand in for a plain tile of its type."""
-    if any(isinstance(value.type, TileBufType) and storage_of(value) != value.type.data for value in values):
+    if any(map(is_narrow, values)):
         raise op_error(op, "cannot pass on a subview that is narrower than its parent; pass the parent")

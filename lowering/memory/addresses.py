@@ -58,10 +58,11 @@ def _counters_run_in_full(op: Operation, values: Values) -> set[Unknown | None]:
     """The loop counters with all of whose values the op runs, if it runs at all."""
     counters = set()
     while isinstance(loop := op.parent_op(), scf.ForOp):
-        (fewest, most), counter, _ = values.trips(op := loop)
-        if fewest != most:
+        trips = values.trips(loop)
+        if trips.iterations.low != trips.iterations.high:
             break
-        counters.add(counter)
+        counters.add(trips.counter)
+        op = loop
     return counters
 
 

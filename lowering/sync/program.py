@@ -8,7 +8,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto.base import PTOOp
-from ptoas.dialects.pto.effects import Access, FlagId, Kind, Role
+from ptoas.dialects.pto.effects import Access, FlagId, Kind, Phase, Role
 from ptoas.dialects.pto.target import REAL_PIPES, STORING_PIPES, Arch, Pipe, Space
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.analysis.footprints import Footprint, Footprints
@@ -136,16 +136,14 @@ class Program:
     def _sequence(self, block: Block | None, owner: Node | None) -> Sequence:
         sequence = Sequence(owner, len(self.steps))
         for op in block.ops if block else ():
-            if isinstance(op, PTOOp):
-                if not op.phases(self.arch):
-                    continue
-            elif not isinstance(op, scf.ForOp | scf.IfOp | func.CallOp | func.ReturnOp):
+            phases = op.phases(self.arch) if isinstance(op, PTOOp) else ()
+            if not phases and not isinstance(op, scf.ForOp | scf.IfOp | func.CallOp | func.ReturnOp):
                 if op.regions:
                     raise op_error(op, "is not supported by sync insertion")
                 continue
             self._clock += 1
             node = Node(op, sequence, len(self.steps), self._clock)
-            self._fill(node)
+            self._fill(node, phases)
             self._clock += 1
             node.end, node.closes = len(self.steps), self._clock
             if node.end > node.first:
@@ -154,12 +152,12 @@ class Program:
         sequence.end = len(self.steps)
         return sequence
 
-    def _fill(self, node: Node) -> None:
+    def _fill(self, node: Node, phases: tuple[Phase, ...]) -> None:
         op = node.op
         if isinstance(op, PTOOp):
-            if op.PUBLISHES and op.phases(self.arch)[0].pipe is not Pipe.ALL:
+            if op.PUBLISHES and phases[0].pipe is not Pipe.ALL:
                 self._add(node, Step(0, Pipe.S, needs_idle=STORING_PIPES))
-            for phase in op.phases(self.arch):
+            for phase in phases:
                 touches = tuple(touch for access in phase.accesses for touch in self._touches(access))
                 self._add(node, Step(0, phase.pipe, phase.kind, touches, phase.awaited_by))
             if flags := op.library_flags(self.arch):
