@@ -18,6 +18,14 @@ class Options(NamedTuple):
     backend: Literal["emitc"] | None = None
     """None takes the module's `pto.backend`."""
     insert_sync: bool = False
+    sync_form: Literal["flags", "bufid", "barriers"] = "flags"
+    event_ids: int = 8
+    """How many ids the inserted flags may use between two pipes."""
+    compact_memory: bool = False
+    fixed_addresses: bool = False
+    """Whether tiles that have addresses may stand among those to be planned."""
+    infer_layout: bool = True
+    op_fusion: bool = False
     emit_ir: bool = False
     generic_ir: bool = False
     passes: str | None = None

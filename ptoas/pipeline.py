@@ -1,7 +1,7 @@
 """One compile: parse, verify, run the passes, emit."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
@@ -12,12 +12,17 @@ from ptoas.dialects.pto.base import TARGET_ARCH
 from ptoas.dialects.pto.target import Arch
 from ptoas.dialects.verify import verify_module
 from ptoas.lowering.emitc.functions import emit_cpp
+from ptoas.lowering.layouts import InferLayout
 from ptoas.lowering.memory.addresses import CheckAddresses, PlanMemory
 from ptoas.lowering.memory.fillpad import InferFillPad
 from ptoas.lowering.memory.scratch import PlaceScratch
+from ptoas.lowering.modules import FlattenModules
 from ptoas.lowering.normalise import Normalise
 from ptoas.lowering.queues import LowerQueues
 from ptoas.lowering.simplify import Simplify
+from ptoas.lowering.structure import StructureControlFlow
+from ptoas.lowering.sync.barriers import InsertBarriers
+from ptoas.lowering.sync.bufid import InsertBufIdSync
 from ptoas.lowering.sync.insert import InsertSync
 from ptoas.options import Options
 from ptoas.text.parser import parse_module
@@ -26,7 +31,21 @@ from ptoas.text.source import Source
 
 PASSES: dict[str, type[ModulePass]] = {
     each.name: each
-    for each in (PlanMemory, CheckAddresses, Simplify, Normalise, LowerQueues, PlaceScratch, InferFillPad, InsertSync)
+    for each in (
+        FlattenModules,
+        StructureControlFlow,
+        Simplify,
+        InferLayout,
+        Normalise,
+        PlanMemory,
+        CheckAddresses,
+        LowerQueues,
+        PlaceScratch,
+        InferFillPad,
+        InsertSync,
+        InsertBufIdSync,
+        InsertBarriers,
+    )
 }
 
 _ARCH_OR_COMMENT = re.compile(r'//[^\n]*|"?pto\.target_arch"?\s*=\s*"([^"\n]*)"')
@@ -65,13 +84,29 @@ class Compilation:
     def _passes(self) -> list[ModulePass]:
         options = self._options
         if options.passes is None:
-            addresses = CheckAddresses() if options.level == "level3" else PlanMemory()
-            scratch, sync = PlaceScratch(options.insert_sync), [InsertSync()] if options.insert_sync else []
-            return [addresses, Simplify(), Normalise(), LowerQueues(), scratch, InferFillPad(), *sync]
+            return list(self._usual_passes())
         names = [name.strip() for name in options.passes.split(",") if name.strip()]
         if unknown := [name for name in names if name not in PASSES]:
             raise CompileError(Diagnostic("error", _no_such_pass(unknown[0])))
         return [PASSES[name]() for name in names]
+
+    def _usual_passes(self) -> Iterator[ModulePass]:
+        options = self._options
+        for wanted, flag in (
+            (options.op_fusion, "--enable-op-fusion"),
+            (options.insert_sync and options.sync_form == "bufid", "--enable-bufid_sync"),
+        ):
+            if wanted and self._ctx.arch is not Arch.A5:
+                raise CompileError(Diagnostic("error", f"{flag} requires --pto-arch=a5"))
+        yield from (FlattenModules(), StructureControlFlow())
+        yield CheckAddresses() if options.level == "level3" else PlanMemory()
+        yield Simplify()
+        if options.infer_layout:
+            yield InferLayout()
+        yield from (Normalise(), LowerQueues(), PlaceScratch(options.insert_sync), InferFillPad())
+        if options.insert_sync:
+            forms = {"flags": InsertSync(options.event_ids), "bufid": InsertBufIdSync(), "barriers": InsertBarriers()}
+            yield forms[options.sync_form]
 
     def _warn_of_unknown_dumps(self) -> None:
         for name in dict.fromkeys(self._options.dumps.before + self._options.dumps.after):

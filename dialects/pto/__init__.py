@@ -1,36 +1,20 @@
-"""The `pto` dialect. Each module holds one family of ops."""
+"""The `pto` dialect: every op, type and attribute that the modules of this package define."""
 
-from types import ModuleType
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import TypeVar
 
 from xdsl.ir import Attribute, Dialect, Operation
 
-from ptoas.dialects.pto import (
-    attributes,
-    buffers,
-    comm,
-    elementwise,
-    expand,
-    frontend_queues,
-    matmul,
-    movement,
-    queues,
-    rearrange,
-    reduce,
-    scalars,
-    sync,
-    types,
-    views,
-)
-
 T = TypeVar("T")
 
+_MODULES = [import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__)]
 
-def _named_classes(base: type[T], *modules: ModuleType) -> list[type[T]]:
-    """The concrete definitions of the modules, so that a new op needs no entry in a list."""
+
+def _named_classes(base: type[T]) -> list[type[T]]:
     return [
         member
-        for module in modules
+        for module in _MODULES
         for member in vars(module).values()
         if isinstance(member, type)
         and member.__module__ == module.__name__
@@ -39,20 +23,4 @@ def _named_classes(base: type[T], *modules: ModuleType) -> list[type[T]]:
     ]
 
 
-FAMILIES = (
-    views,
-    buffers,
-    movement,
-    elementwise,
-    reduce,
-    expand,
-    rearrange,
-    matmul,
-    scalars,
-    sync,
-    frontend_queues,
-    queues,
-    comm,
-)
-
-PTO = Dialect("pto", _named_classes(Operation, *FAMILIES), _named_classes(Attribute, types, attributes))
+PTO = Dialect("pto", _named_classes(Operation), _named_classes(Attribute))

@@ -1,4 +1,4 @@
-"""The enums of the `pto` dialect and their attributes.
+"""The enums that several families of ops share, and the two ways to write an enum as an attribute.
 
 A member's value is its spelling in the IR. Its name is its spelling in PTO-ISA.
 """
@@ -26,7 +26,7 @@ def parse_member(parser: AttrParser, enum: type[E]) -> E:
         parser.raise_error(f"expected one of: {', '.join(enum)}", position)
 
 
-class _Bracketed:
+class Bracketed:
     """Written `#pto.layout<nd>`."""
 
     enum_type: ClassVar[type[StrEnum]]
@@ -40,7 +40,7 @@ class _Bracketed:
         printer.print_string(f"<{self.data}>")
 
 
-class _Spaced(SpacedOpaqueSyntaxAttribute):
+class Spaced(SpacedOpaqueSyntaxAttribute):
     """Written `#pto<round_mode NONE>`."""
 
     enum_type: ClassVar[type[StrEnum]]
@@ -197,120 +197,120 @@ class WaitCmp(StrEnum):
 
 
 @irdl_attr_definition
-class AddressSpaceAttr(_Bracketed, EnumAttribute[Space]):
+class AddressSpaceAttr(Bracketed, EnumAttribute[Space]):
     name = "pto.address_space"
 
 
 @irdl_attr_definition
-class PipeAttr(_Bracketed, EnumAttribute[Pipe]):
+class PipeAttr(Bracketed, EnumAttribute[Pipe]):
     name = "pto.pipe"
 
 
 @irdl_attr_definition
-class EventAttr(_Bracketed, EnumAttribute[Event]):
+class EventAttr(Bracketed, EnumAttribute[Event]):
     name = "pto.event"
 
 
 @irdl_attr_definition
-class LayoutAttr(_Bracketed, EnumAttribute[Layout]):
+class LayoutAttr(Bracketed, EnumAttribute[Layout]):
     name = "pto.layout"
 
 
 @irdl_attr_definition
-class PadValueAttr(_Bracketed, EnumAttribute[PadValue]):
+class PadValueAttr(Bracketed, EnumAttribute[PadValue]):
     name = "pto.pad_value"
 
 
 @irdl_attr_definition
-class KernelKindAttr(_Bracketed, EnumAttribute[KernelKind]):
+class KernelKindAttr(Bracketed, EnumAttribute[KernelKind]):
     name = "pto.kernel_kind"
 
 
 @irdl_attr_definition
-class FenceScopeAttr(_Bracketed, EnumAttribute[FenceScope]):
+class FenceScopeAttr(Bracketed, EnumAttribute[FenceScope]):
     name = "pto.fence_scope"
 
 
 @irdl_attr_definition
-class SyncAllModeAttr(_Bracketed, EnumAttribute[SyncAllMode]):
+class SyncAllModeAttr(Bracketed, EnumAttribute[SyncAllMode]):
     name = "pto.sync_all_mode"
 
 
 @irdl_attr_definition
-class SyncCoreTypeAttr(_Bracketed, EnumAttribute[SyncCoreType]):
+class SyncCoreTypeAttr(Bracketed, EnumAttribute[SyncCoreType]):
     name = "pto.sync_core_type"
 
 
 @irdl_attr_definition
-class AccToVecModeAttr(_Bracketed, EnumAttribute[AccToVecMode]):
+class AccToVecModeAttr(Bracketed, EnumAttribute[AccToVecMode]):
     name = "pto.acc_to_vec_mode"
 
 
 @irdl_attr_definition
-class RoundModeAttr(_Spaced, EnumAttribute[RoundMode]):
+class RoundModeAttr(Spaced, EnumAttribute[RoundMode]):
     name = "pto.round_mode"
 
 
 @irdl_attr_definition
-class SaturationModeAttr(_Spaced, EnumAttribute[SaturationMode]):
+class SaturationModeAttr(Spaced, EnumAttribute[SaturationMode]):
     name = "pto.saturation_mode"
 
 
 @irdl_attr_definition
-class AtomicTypeAttr(_Spaced, EnumAttribute[AtomicType]):
+class AtomicTypeAttr(Spaced, EnumAttribute[AtomicType]):
     name = "pto.atomic_type"
 
 
 @irdl_attr_definition
-class STPhaseAttr(_Spaced, EnumAttribute[STPhase]):
+class STPhaseAttr(Spaced, EnumAttribute[STPhase]):
     name = "pto.st_phase"
 
 
 @irdl_attr_definition
-class AccPhaseAttr(_Spaced, EnumAttribute[AccPhase]):
+class AccPhaseAttr(Spaced, EnumAttribute[AccPhase]):
     name = "pto.acc_phase"
 
 
 @irdl_attr_definition
-class ReluPreModeAttr(_Spaced, EnumAttribute[ReluPreMode]):
+class ReluPreModeAttr(Spaced, EnumAttribute[ReluPreMode]):
     name = "pto.relu_pre_mode"
 
 
 @irdl_attr_definition
-class NotifyOpAttr(_Spaced, EnumAttribute[NotifyOp]):
+class NotifyOpAttr(Spaced, EnumAttribute[NotifyOp]):
     name = "pto.notify_op"
 
 
 @irdl_attr_definition
-class WaitCmpAttr(_Spaced, EnumAttribute[WaitCmp]):
+class WaitCmpAttr(Spaced, EnumAttribute[WaitCmp]):
     name = "pto.wait_cmp"
 
 
 @irdl_attr_definition
-class DivPrecisionAttr(_Spaced, EnumAttribute[Precision]):
+class DivPrecisionAttr(Spaced, EnumAttribute[Precision]):
     name = "pto.div_precision"
 
 
 @irdl_attr_definition
-class ExpPrecisionAttr(_Spaced, EnumAttribute[Precision]):
+class ExpPrecisionAttr(Spaced, EnumAttribute[Precision]):
     name = "pto.exp_precision"
 
 
 @irdl_attr_definition
-class LogPrecisionAttr(_Spaced, EnumAttribute[Precision]):
+class LogPrecisionAttr(Spaced, EnumAttribute[Precision]):
     name = "pto.log_precision"
 
 
 @irdl_attr_definition
-class RecipPrecisionAttr(_Spaced, EnumAttribute[Precision]):
+class RecipPrecisionAttr(Spaced, EnumAttribute[Precision]):
     name = "pto.recip_precision"
 
 
 @irdl_attr_definition
-class RsqrtPrecisionAttr(_Spaced, EnumAttribute[Precision]):
+class RsqrtPrecisionAttr(Spaced, EnumAttribute[Precision]):
     name = "pto.rsqrt_precision"
 
 
 @irdl_attr_definition
-class SqrtPrecisionAttr(_Spaced, EnumAttribute[Precision]):
+class SqrtPrecisionAttr(Spaced, EnumAttribute[Precision]):
     name = "pto.sqrt_precision"

@@ -39,6 +39,20 @@ class PTOOp(LazyFormatOp):
     SCRATCH: ClassVar[tuple[str, ...]] = ()
     SCRATCH_VALID_LIKE: ClassVar[str] = ""
     """The operand that has the valid sizes which the type of `missing_scratch` leaves open."""
+    IN_PLACE: ClassVar[tuple[str, ...]] = ()
+    """The inputs on which `dst` may lie, if the two have one start, element type, shape and layout."""
+    TIED: ClassVar[str] = ""
+    """An input that the library takes to be at `dst`'s address, whatever tile it is given."""
+    FILLS: ClassVar[bool] = False
+    """Whether the op writes every valid element of each tile that it writes, so that the old values are dead."""
+    BINDS: ClassVar[tuple[str, ...]] = ()
+    """The operands to which the op gives an address at run time."""
+    HOLDS: ClassVar[tuple[str, ...]] = ()
+    """The tiles that the library goes on using after the op, up to the function's end."""
+    DERIVES: ClassVar[bool] = False
+    """Whether the result is a tile, view or pointer into the memory of the first operand."""
+    CORE: ClassVar[KernelKind | None] = None
+    """The only kind of core that runs the op and its regions."""
     PUBLISHES: ClassVar[bool] = False
     """Whether the op tells other cores about this core's stores, which must then be complete."""
     ONLY_YIELDS: ClassVar[bool] = False
@@ -73,6 +87,12 @@ class PTOOp(LazyFormatOp):
     def phases(self, arch: Arch) -> tuple[Phase, ...]:
         pipe = self.pipe(arch)
         return () if pipe is None else (Phase(pipe, tuple(self.accesses(arch)), self.KIND),)
+
+    def in_place_inputs(self, arch: Arch) -> tuple[str, ...]:
+        return self.IN_PLACE
+
+    def fills(self, arch: Arch) -> bool:
+        return self.FILLS
 
     def library_flags(self, arch: Arch) -> frozenset[FlagId]:
         """The flags that the library call uses inside, which must not be pending across it."""
@@ -156,7 +176,12 @@ def is_entry(function: FuncOp) -> bool:
 
 
 def kernel_kind(op: Operation) -> KernelKind | None:
-    """The kind of core that runs `op`, if its function says."""
+    """The kind of core that runs `op`, if a section around it or its function says."""
+    parent = op.parent_op()
+    while parent is not None:
+        if isinstance(parent, PTOOp) and parent.CORE:
+            return parent.CORE
+        parent = parent.parent_op()
     function = function_of(op)
     kind = function.attributes.get(KERNEL_KIND) if function else None
     return kind.data if isinstance(kind, KernelKindAttr) else None

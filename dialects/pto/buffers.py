@@ -118,6 +118,7 @@ class SubViewOp(PTOOp):
     result = result_def(TileBufType)
     irdl_options = SEGMENTED
     traits = traits_def(Pure())
+    DERIVES: ClassVar[bool] = True
 
     def check(self, arch: Arch) -> None:
         source, window = tile_of(self.source), tile_of(self.result)
@@ -182,6 +183,7 @@ class ReinterpretOp(PTOOp):
     src = operand_def(TileBufType)
     result = result_def(TileBufType)
     traits = traits_def(Pure())
+    DERIVES: ClassVar[bool] = True
     SYNTAX: ClassVar[str] = "$src attr-dict `:` type($src) `->` type($result)"
 
 

@@ -1,7 +1,7 @@
 """Ops written `ins(%a, %b : A, B) outs(%d : D) {attributes}`, which write into tiles that they are given."""
 
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from typing import ClassVar, NoReturn, Self
 
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import OptionalDef, operand_def
@@ -9,7 +9,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.base import PTOOp
+from ptoas.dialects.pto.base import Operands, PTOOp
 from ptoas.dialects.pto.dtypes import COPYABLE, DTYPE_BYTES, DTypes, is_scalar
 from ptoas.dialects.pto.effects import Access, Kind, Role
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, Space, round_up
@@ -46,20 +46,33 @@ def print_typed_operands(printer: Printer, values: Sequence[SSAValue]) -> None:
 
 class DpsOp(PTOOp):
     INS: ClassVar[tuple[str, ...]]
-    """The operands inside `ins(...)`, in order. Optional ones come last."""
+    """The operands inside `ins(...)`, in order. Of the optional ones, the first are given first."""
+    OUTS: ClassVar[tuple[str, ...]] = ("dst",)
+    """The same for `outs(...)`."""
     INNER_ATTRIBUTES: ClassVar[tuple[str, ...]] = ()
     """The attributes that are printed inside `ins(...)`. The parser takes any in either place."""
     WRITES: ClassVar[tuple[str, ...]] = ("dst",)
 
     @classmethod
-    def bind_inputs(cls, values: list[SSAValue]) -> dict[str, SSAValue] | None:
+    def bind_inputs(cls, values: list[SSAValue]) -> Operands | None:
         """Names the inputs, or gives None if there are too many or too few."""
-        return dict(zip(cls.INS, values, strict=False)) if cls._required() <= len(values) <= len(cls.INS) else None
+        return cls.bind(cls.INS, values)
 
     @classmethod
-    def _required(cls) -> int:
-        definitions = dict(cls.get_irdl_definition().operands)
-        return sum(not isinstance(definitions[name], OptionalDef) for name in cls.INS)
+    def bind(cls, names: tuple[str, ...], values: list[SSAValue]) -> Operands | None:
+        spare = len(values) - sum(not cls._is_optional(name) for name in names)
+        given = [name for name in names if cls._is_optional(name)][: max(spare, 0)]
+        present = [name for name in names if name in given or not cls._is_optional(name)]
+        return dict(zip(present, values, strict=True)) if len(present) == len(values) else None
+
+    @classmethod
+    def _is_optional(cls, name: str) -> bool:
+        return isinstance(dict(cls.get_irdl_definition().operands)[name], OptionalDef)
+
+    @classmethod
+    def _refuse_count(cls, parser: Parser, keyword: str, names: tuple[str, ...], count: int, position: int) -> NoReturn:
+        listed = ", ".join(f"[{name}]" if cls._is_optional(name) else name for name in names)
+        parser.raise_error(f"'{cls.name}' op takes {keyword}({listed}), but has {count} here", position)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -68,31 +81,39 @@ class DpsOp(PTOOp):
         parser.parse_punctuation("(")
         position = parser.pos
         values = parse_typed_operands(parser, attributes)
-        if (operands := cls.bind_inputs(values)) is None:
-            names = [name if at < cls._required() else f"[{name}]" for at, name in enumerate(cls.INS)]
-            parser.raise_error(f"'{cls.name}' op takes ins({', '.join(names)}), but has {len(values)} here", position)
+        if (inputs := cls.bind_inputs(values)) is None:
+            cls._refuse_count(parser, "ins", cls.INS, len(values), position)
         parser.parse_punctuation(")")
+        return cls.parse_outputs(parser, inputs, attributes)
+
+    @classmethod
+    def parse_outputs(cls, parser: Parser, inputs: Operands, attributes: dict[str, Attribute]) -> Self:
+        """The rest of the op, from `outs` on."""
         parser.parse_keyword("outs")
         parser.parse_punctuation("(")
         position = parser.pos
-        operands["dst"], *others = parse_typed_operands(parser)
-        if others:
-            parser.raise_error(f"'{cls.name}' op has one operand in outs(...)", position)
+        values = parse_typed_operands(parser)
+        if (outputs := cls.bind(cls.OUTS, values)) is None:
+            cls._refuse_count(parser, "outs", cls.OUTS, len(values), position)
         parser.parse_punctuation(")")
-        return cls.make(operands, attributes=attributes | parser.parse_optional_attr_dict())
+        return cls.make({**inputs, **outputs}, attributes=attributes | parser.parse_optional_attr_dict())
 
     def inputs(self) -> list[SSAValue]:
         return [value for name in self.INS if (value := self.operand(name))]
 
     def outputs(self) -> list[SSAValue]:
-        return [value for name in self.WRITES if (value := self.operand(name))]
+        return [value for name in self.OUTS if (value := self.operand(name))]
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" ins(")
         printer.print_list(self.inputs(), printer.print_ssa_value)
         printer.print_op_attributes({k: self.properties[k] for k in self.INNER_ATTRIBUTES if k in self.properties})
         print_types(printer, self.inputs())
-        printer.print_string(") outs(")
+        printer.print_string(")")
+        self.print_outputs(printer)
+
+    def print_outputs(self, printer: Printer) -> None:
+        printer.print_string(" outs(")
         print_typed_operands(printer, self.outputs())
         printer.print_string(")")
         self.print_attributes(printer, *self.INNER_ATTRIBUTES)
@@ -103,6 +124,7 @@ class VectorOp(DpsOp):
 
     PIPE: ClassVar[Pipe | None] = Pipe.V
     KIND: ClassVar[Kind] = Kind.STREAM
+    FILLS: ClassVar[bool] = True
     READS: ClassVar[tuple[str, ...]] = ("src", "src0", "src1")
     SCRATCH: ClassVar[tuple[str, ...]] = ("tmp",)
     SCRATCH_ON_A5: ClassVar[bool] = False
@@ -112,7 +134,7 @@ class VectorOp(DpsOp):
     """The operands whose element types agree and are among `DTYPES`."""
 
     def check(self, arch: Arch) -> None:
-        rules.in_space(self, Space.VEC, *self.INS, "dst")
+        rules.in_space(self, Space.VEC, *self.INS, *self.OUTS)
         rules.same_dtype(self, *self.ONE_DTYPE)
         rules.dtype_in(self, self.DTYPES, arch, *self.ONE_DTYPE)
         if scalar := self.operand("scalar"):

@@ -16,7 +16,14 @@ DTYPE_BYTES = {
     "f8E4M3": 1,
     "f8E4M3FN": 1,
     "f8E5M2": 1,
+    "!pto.hif8": 1,
+    "!pto.f8E8M0": 1,
+    "!pto.f4E1M2x2": 1,
+    "!pto.f4E2M1x2": 1,
+    "!pto.hif8x2": 2,
+    "!pto.bf16x2": 4,
 }
+"""A type whose name ends in x2 is a packed pair, which a shape counts as one element."""
 
 _SIGN_PREFIX = {Signedness.SIGNLESS: "i", Signedness.SIGNED: "si", Signedness.UNSIGNED: "ui"}
 
@@ -31,7 +38,12 @@ def dtype_of(scalar_type: Attribute) -> str:
 
 
 def family(dtype: str) -> str:
-    """The name under which tables list a dtype: `i32` covers `ui32` and `si32`, and `f8` every 8-bit float."""
+    """The name under which tables list a dtype: `i32` covers `ui32` and `si32`, and `f8` and `f4` each format.
+
+    The dialect's other types are `hif8`, `f8E8M0`, `hif8x2` and `bf16x2`.
+    """
+    if dtype.startswith("!pto."):
+        return "f4" if dtype.startswith("!pto.f4") else dtype.removeprefix("!pto.")
     return "f8" if dtype.startswith("f8") else dtype.lstrip("su")
 
 

@@ -45,6 +45,7 @@ class UnaryOp(VectorOp):
     src = tile_operand()
     dst = tile_operand()
     INS: ClassVar[tuple[str, ...]] = ("src",)
+    IN_PLACE: ClassVar[tuple[str, ...]] = ("src",)
     DTYPES: ClassVar[DTypes] = FLOATS
 
     def check_form(self, arch: Arch) -> None:
@@ -97,6 +98,7 @@ class TRecipOp(UnaryOp):
 
     name = "pto.trecip"
     precisionType = opt_prop_def(attrs.RecipPrecisionAttr)
+    IN_PLACE: ClassVar = ()
 
 
 @irdl_op_definition
@@ -126,6 +128,7 @@ class BinaryOp(VectorOp):
     src1 = tile_operand()
     dst = tile_operand()
     INS: ClassVar[tuple[str, ...]] = ("src0", "src1")
+    IN_PLACE: ClassVar[tuple[str, ...]] = ("src0", "src1")
     DTYPES: ClassVar[DTypes] = NUMBERS
 
     def check_form(self, arch: Arch) -> None:
@@ -184,6 +187,7 @@ class ScalarOp(VectorOp):
     scalar = operand_def()
     dst = tile_operand()
     INS: ClassVar[tuple[str, ...]] = ("src", "scalar")
+    IN_PLACE: ClassVar[tuple[str, ...]] = ("src",)
     DTYPES: ClassVar[DTypes] = NUMBERS_AND_BF16
 
     def check_form(self, arch: Arch) -> None:

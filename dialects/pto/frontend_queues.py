@@ -63,7 +63,6 @@ class ImportReservedBufferOp(_BufferOp):
 
 class FrontendQueueOp(SettingsOp):
     id = opt_prop_def(IntegerAttr[I32])
-    CORE: ClassVar[KernelKind]
 
     @property
     def queue_id(self) -> int:

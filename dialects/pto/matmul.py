@@ -30,6 +30,7 @@ def _agree(first: Tile, first_axis: int, second: Tile, second_axis: int) -> bool
 class MatmulOp(DpsOp):
     accPhase = opt_prop_def(AccPhaseAttr, default_value=AccPhaseAttr(AccPhase.Unspecified))
     PIPE: ClassVar[Pipe | None] = Pipe.M
+    FILLS: ClassVar[bool] = True
     READS: ClassVar[tuple[str, ...]] = ("acc_in", "lhs", "rhs")
     DTYPES: ClassVar[DTypes] = DTypes("i8 f16 bf16 f32", a5_also="f8")
 
@@ -85,3 +86,4 @@ class TMatmulAccOp(MatmulOp):
     rhs = tile_operand()
     dst = tile_operand()
     INS: ClassVar = ("acc_in", "lhs", "rhs")
+    TIED: ClassVar = "acc_in"

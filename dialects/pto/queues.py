@@ -257,6 +257,7 @@ class TPopOp(TransferOp):
     name = "pto.tpop"
     tile = operand_def(TileBufType)
     pipe_handle = operand_def(PipeType)
+    BINDS: ClassVar = ("tile",)
 
     def check(self, arch: Arch) -> None:
         super().check(arch)

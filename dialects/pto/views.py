@@ -73,6 +73,7 @@ class AddPtrOp(PTOOp):
     offset = operand_def(IndexType)
     result = result_def(PtrType)
     traits = traits_def(Pure())
+    DERIVES: ClassVar = True
     SYNTAX: ClassVar = "$ptr `,` $offset attr-dict `:` type($ptr) `->` type($result)"
 
     def check(self, arch: Arch) -> None:
@@ -91,6 +92,7 @@ class MakeTensorViewOp(PTOOp):
     result = result_def(TensorViewType)
     irdl_options = SEGMENTED
     traits = traits_def(Pure())
+    DERIVES: ClassVar = True
 
     def check(self, arch: Arch) -> None:
         rank = len(array_of(self.result).shape)
@@ -127,6 +129,7 @@ class PartitionViewOp(PTOOp):
     result = result_def(PartitionTensorViewType)
     irdl_options = SEGMENTED
     traits = traits_def(Pure())
+    DERIVES: ClassVar = True
 
     def check(self, arch: Arch) -> None:
         rank = len(array_of(self.source).shape)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from xdsl.dialects import arith, func, scf
-from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
+from xdsl.dialects import func
+from xdsl.ir import SSAValue
 
-from ptoas.dialects.pto.base import is_parameter
+from ptoas.dialects.pto.base import PTOOp, is_parameter
 from ptoas.dialects.pto.buffers import (
     AllocTileOp,
     DeclareTileOp,
@@ -21,6 +21,7 @@ from ptoas.dialects.pto.queues import InitializePipeOp, TPopOp
 from ptoas.dialects.pto.target import Space
 from ptoas.dialects.pto.types import PtrType, TileBufType, ViewType, array_of, element_dtype, tile_of
 from ptoas.dialects.pto.views import AddPtrOp, MakeTensorViewOp, PartitionViewOp
+from ptoas.lowering.analysis.handovers import handed_to
 from ptoas.lowering.analysis.linear import Linear, Range
 from ptoas.lowering.analysis.values import Trips, Values
 
@@ -263,8 +264,7 @@ def _space_of(value: SSAValue) -> Space:
 
 def _parent(value: SSAValue) -> SSAValue | None:
     """The tile, view or pointer that `value` is a part of."""
-    derived = SubViewOp | ReinterpretOp | AddPtrOp | MakeTensorViewOp | PartitionViewOp
-    return value.owner.operands[0] if isinstance(value.owner, derived) else None
+    return value.owner.operands[0] if isinstance(value.owner, PTOOp) and value.owner.DERIVES else None
 
 
 def _uncast(value: SSAValue) -> SSAValue:
@@ -273,27 +273,11 @@ def _uncast(value: SSAValue) -> SSAValue:
     return value
 
 
-def _merged(value: SSAValue) -> list[SSAValue]:
-    """The values among which a select, a branch or a loop chooses."""
-    op: Operation | None
-    if isinstance(value, OpResult):
-        op, index = value.op, value.index
-    else:
-        assert isinstance(value, BlockArgument)
-        op, index = value.block.parent_op(), value.index - 1
-    if isinstance(op, arith.SelectOp):
-        return [op.lhs, op.rhs]
-    if not isinstance(op, scf.ForOp | scf.IfOp):
-        return []
-    yielded = [end.operands[index] for region in op.regions if (end := region.block.last_op)]
-    return [op.iter_args[index], *yielded] if isinstance(op, scf.ForOp) else yielded
-
-
 def _roots(value: SSAValue) -> list[SSAValue] | None:
     roots, pending, seen = [], [value], {value}
     while pending and len(seen) <= _MOST_HANDOVERS:
         current = pending.pop()
-        sources = [parent] if (parent := _parent(current)) else _merged(current)
+        sources = [parent] if (parent := _parent(current)) else handed_to(current)
         if not sources:
             roots.append(current)
         pending += [source for source in sources if source not in seen]

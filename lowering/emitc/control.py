@@ -2,8 +2,8 @@
 
 from xdsl.dialects import func, scf
 
+from ptoas.lowering.analysis.handovers import yield_targets
 from ptoas.lowering.emitc.code import identifiers
-from ptoas.lowering.emitc.shared_tiles import yield_targets
 from ptoas.lowering.emitc.writer import Writer, handles, joined, require_plain_tiles
 
 

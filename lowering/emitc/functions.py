@@ -13,7 +13,6 @@ from ptoas.dialects.pto.sync import BarrierOp
 from ptoas.dialects.pto.target import Space
 from ptoas.dialects.pto.types import TileBufType, pointer_of
 from ptoas.lowering.analysis.calls import CallGraph
-from ptoas.lowering.emitc import arithmetic, control, coordination, memory, tile_ops  # noqa: F401 (their handlers)
 from ptoas.lowering.emitc.names import Names
 from ptoas.lowering.emitc.shared_tiles import tiles_held_by_pointer
 from ptoas.lowering.emitc.writer import Writer, handles, joined, require_plain_tiles
@@ -61,7 +60,8 @@ def _specifiers(function: FuncOp) -> str:
         return 'extern "C" __global__ AICORE'
     if function.is_declaration or function.attributes.get("pto.visibility") == StringAttr("external"):
         return 'extern "C" AICORE'
-    return "static AICORE inline" if function.sym_visibility == StringAttr("private") else "AICORE"
+    # PyPTO turns `AICORE void` into `static __aicore__ void`, which would double a `static` that came first.
+    return "AICORE static" if function.sym_visibility == StringAttr("private") else "AICORE"
 
 
 def _function(writer: Writer, function: FuncOp, name: str) -> str:

@@ -5,10 +5,9 @@ In C++ it is an object, so a copy serves only while nobody can tell it from the 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
-from xdsl.dialects import arith, func, scf
+from xdsl.dialects import func, scf
 from xdsl.ir import Block, Operation, SSAValue
 
 from ptoas.dialects.diagnostics import about, op_error
@@ -16,27 +15,13 @@ from ptoas.dialects.pto.base import is_parameter
 from ptoas.dialects.pto.buffers import SetValidShapeOp
 from ptoas.dialects.pto.queues import TPopOp
 from ptoas.dialects.pto.types import TileBufType, tile_of
-
-
-class _Handover(NamedTuple):
-    """`user` gives the tile `source` the name `target`."""
-
-    user: Operation
-    source: SSAValue
-    target: SSAValue
-
-
-def yield_targets(op: scf.YieldOp) -> Sequence[SSAValue]:
-    """A loop's variables for the next iteration, or a branch's results."""
-    parent = op.parent_op()
-    assert parent is not None
-    return parent.body.block.args[1:] if isinstance(parent, scf.ForOp) else parent.results
+from ptoas.lowering.analysis.handovers import Handover, handovers
 
 
 def tiles_held_by_pointer(function: func.FuncOp) -> set[SSAValue]:
     position = {op: number for number, op in enumerate(function.walk())}
     pointed: set[SSAValue] = set()
-    for group in _groups([each for op in position for each in _handovers(op) if _is_tile(each.source)]):
+    for group in _groups([each for op in position for each in handovers(op) if _is_tile(each.source)]):
         names = dict.fromkeys(value for each in group for value in (each.source, each.target))
         changes = [use.operation for value in names for use in value.uses if _changes(use.operation, value)]
         if not changes or all(_is_last_use(each, position) for each in group):
@@ -73,24 +58,14 @@ def _changes(op: Operation, tile: SSAValue) -> bool:
     )
 
 
-def _handovers(op: Operation) -> Iterator[_Handover]:
-    if isinstance(op, arith.SelectOp):
-        yield from (_Handover(op, source, op.result) for source in (op.lhs, op.rhs))
-    elif isinstance(op, scf.ForOp):
-        for initial, variable, result in zip(op.iter_args, op.body.block.args[1:], op.results, strict=True):
-            yield from (_Handover(op, initial, variable), _Handover(op, variable, result))
-    elif isinstance(op, scf.YieldOp):
-        yield from (_Handover(op, *pair) for pair in zip(op.operands, yield_targets(op), strict=True))
-
-
-def _groups(handovers: list[_Handover]) -> Iterator[list[_Handover]]:
+def _groups(found: list[Handover]) -> Iterator[list[Handover]]:
     """The handovers, split by the tiles that may be one and the same."""
-    touching: dict[SSAValue, list[_Handover]] = defaultdict(list)
-    for each in handovers:
+    touching: dict[SSAValue, list[Handover]] = defaultdict(list)
+    for each in found:
         touching[each.source].append(each)
         touching[each.target].append(each)
-    for first in handovers:
-        group: dict[_Handover, None] = {}
+    for first in found:
+        group: dict[Handover, None] = {}
         pending = [first.source]
         while pending:
             for each in touching.pop(pending.pop(), ()):
@@ -100,7 +75,7 @@ def _groups(handovers: list[_Handover]) -> Iterator[list[_Handover]]:
             yield list(group)
 
 
-def _is_last_use(handover: _Handover, position: dict[Operation, int]) -> bool:
+def _is_last_use(handover: Handover, position: dict[Operation, int]) -> bool:
     user, source, target = handover
     if isinstance(user, scf.ForOp) and target.owner is user:
         return True  # A loop's result is its variable.

@@ -1,12 +1,13 @@
 """The state of one function's C++, and the table of handlers that write it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeVar
 
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ptoas.dialects.diagnostics import op_error
+from ptoas.dialects.pto.base import constant_of
 from ptoas.dialects.pto.buffers import is_narrow, storage_of
 from ptoas.dialects.pto.dtypes import dtype_of, is_scalar
 from ptoas.dialects.pto.target import Arch
@@ -163,3 +164,17 @@ def require_plain_tiles(op: Operation, *values: SSAValue) -> None:
     """A narrow subview has its parent's shape in C++, so it cannot stand in for a plain tile of its type."""
     if any(map(is_narrow, values)):
         raise op_error(op, "cannot pass on a subview that is narrower than its parent; pass the parent")
+
+
+def scaled_sum(writer: Writer, start: str, terms: Sequence[tuple[SSAValue, int | SSAValue]]) -> str:
+    """start + the sum of index * stride, with the constant part added up."""
+    parts, constant = [start], 0
+    for index, stride in terms:
+        known_index, known_stride = constant_of(index), stride if isinstance(stride, int) else constant_of(stride)
+        if known_index is not None and known_stride is not None:
+            constant += known_index * known_stride
+        elif known_index != 0:
+            factor = str(stride) if isinstance(stride, int) else writer.operand(stride)
+            scaled = writer.operand(index, Binding.PRODUCT)
+            parts.append(scaled if known_stride == 1 else f"{scaled} * {factor}")
+    return " + ".join(part for part in (*parts, str(constant)) if part != "0") or "0"

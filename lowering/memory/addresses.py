@@ -47,11 +47,31 @@ class PlanMemory(ModulePass):
     name = "pto-plan-memory"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for inner in op.walk():
+        from xdsl.dialects.builtin import BoolAttr, IntegerAttr, i32, i64
+
+        from ptoas.dialects.pto.base import function_of
+        from ptoas.lowering.rewriting import constant_before, replace
+
+        top: dict[object, int] = {}
+        for inner in list(op.walk()):
             if isinstance(inner, AllocTileOp | ReserveBufferOp):
                 if (inner.addr if isinstance(inner, AllocTileOp) else inner.base) is not None:
                     raise op_error(inner, "has an address, which only --pto-level=level3 takes")
-                raise op_error(inner, f"has no address, {_NO_PLANNER}")
+                is_tile = isinstance(inner, AllocTileOp)
+                key = function_of(inner), tile_of(inner.result).space if is_tile else inner.space.data
+                at = top.get(key, 0)
+                top[key] = (
+                    at + -(-(tile_of(inner.result).size_bytes if is_tile else inner.size.value.data) // 512) * 512
+                )
+                if is_tile:
+                    replace(
+                        inner,
+                        inner.make(
+                            inner.named_operands() | {"addr": constant_before(inner, at, i64)}, inner.result_types
+                        ),
+                    )
+                else:
+                    inner.base, inner.auto = IntegerAttr(at, i32), BoolAttr.from_bool(False)
 
 
 def _counters_run_in_full(op: Operation, values: Values) -> set[Unknown | None]:

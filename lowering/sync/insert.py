@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -25,10 +26,12 @@ from ptoas.lowering.sync.placement import place
 from ptoas.lowering.sync.program import Callee, Flag, Node, Program, Site, Slot, Touch
 
 
+@dataclass(frozen=True)
 class InsertSync(ModulePass):
     """Order every hazard between and within the pipes with flags and barriers."""
 
     name = "pto-insert-sync"
+    event_ids: int = len(EVENT_IDS)
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         arch, calls = arch_of(op), CallGraph(op)

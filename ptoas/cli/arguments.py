@@ -4,7 +4,7 @@ import argparse
 import os
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, NoReturn
+from typing import Literal, NamedTuple, NoReturn
 
 from ptoas.options import Dumps, Options
 from ptoas.version import LANGUAGE_VERSION, VERSION
@@ -12,6 +12,13 @@ from ptoas.version import LANGUAGE_VERSION, VERSION
 REPORTED_VERSION = "PTOAS_REPORTED_VERSION"
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
+
+_SYNC_SWITCHES: dict[str, tuple[Literal["flags", "bufid", "barriers"], str]] = {
+    "enable-insert-sync": ("flags", "insert the flags and barriers that order the pipes"),
+    "enable-graph-sync-solver": ("flags", "the same"),
+    "enable-bufid_sync": ("bufid", "a5 only: order the pipes with get_buf and rls_buf"),
+    "enable-inject-barrier-all-sync": ("barriers", "order the pipes with a full barrier before each op"),
+}
 
 _EPILOG = f"""\
 Flags take one dash or two, and a value after '=' or as the next word. A switch also takes =true or =false.
@@ -74,7 +81,15 @@ def _make_parser(is_opt: bool) -> _Parser:
         add("-p", "--passes", default="", help="the passes to run, separated by commas; a wrong name lists them")
     else:
         add("--pto-backend", type=str.lower, choices=("emitc", "vpto"), help="only emitc, for C++, is supported")
-        switch("enable-insert-sync", "insert the flags and barriers that order the pipes")
+        for name, (_, effect) in _SYNC_SWITCHES.items():
+            switch(name, effect)
+        ids_help = "with the solver's flag: the most event ids to use between two pipes"
+        add("--graph-sync-solver-event-id-max", type=int, default=8, metavar="N", help=ids_help)
+        planners = ("legacy", "modern", "compact")
+        add("--plan-memory-impl", choices=planners, help="compact: the fewest bytes; otherwise the least waiting")
+        switch("allow-fixed-addresses", "below level3, keep the addresses that the input gives and plan around them")
+        switch("disable-infer-layout", "do not infer the layout of a view from its strides")
+        switch("enable-op-fusion", "a5 only; the C++ back end makes the same calls with it as without")
         switch("emit-pto-ir", "print the final IR instead of C++")
     switch("remarks", "say what the compiler had to choose, such as a full barrier")
     for when in ("before", "after"):
@@ -176,10 +191,21 @@ def parse_arguments(arguments: Sequence[str]) -> Request | str:
     else:
         if given.pto_backend == "vpto":
             _refuse("--pto-backend=vpto is not supported; the only back end is emitc, which writes C++")
+        modes = [name for name in _SYNC_SWITCHES if getattr(given, name.replace("-", "_"))]
+        if len(modes) > 1:
+            _refuse(f"--{modes[0]} and --{modes[1]} are mutually exclusive")
+        if given.graph_sync_solver_event_id_max < 1:
+            _refuse("--graph-sync-solver-event-id-max must be at least 1")
         options = options._replace(
             level=given.pto_level,
             backend=given.pto_backend,
-            insert_sync=given.enable_insert_sync,
+            insert_sync=bool(modes),
+            sync_form=_SYNC_SWITCHES[modes[0]][0] if modes else "flags",
+            event_ids=given.graph_sync_solver_event_id_max if given.enable_graph_sync_solver else options.event_ids,
+            compact_memory=given.plan_memory_impl == "compact",
+            fixed_addresses=given.allow_fixed_addresses,
+            infer_layout=not given.disable_infer_layout,
+            op_fusion=given.enable_op_fusion,
             emit_ir=given.emit_pto_ir,
         )
     return Request(given.input, given.output, options, given.remarks)

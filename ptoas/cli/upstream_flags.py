@@ -3,6 +3,7 @@
 IGNORED_SWITCHES = (
     "dump-vfsim-unroll-test",
     "dump-vpto-ir",
+    "emit-addptr-trace",
     "enable-bisheng-vec-misched",
     "enable-bufid-sync-debug",
     "enable-shape-inference",
@@ -23,8 +24,6 @@ IGNORED_SWITCHES = (
 IGNORED_VALUES: dict[str, tuple[str, ...]] = {
     "bisheng-vf-auto-sync": (),
     "cann-output-version": (),
-    "graph-sync-solver-event-id-max": (),
-    "plan-memory-impl": ("legacy", "modern"),
     "pto-insert-sync-debug": (),
     "vpto-fix-vfsimt-size": (),
     "vpto-lowering-strategy": ("post-update", "no-post-update"),
@@ -32,19 +31,12 @@ IGNORED_VALUES: dict[str, tuple[str, ...]] = {
 }
 """The same for flags with a value, and their choices if they have any."""
 
-_OTHER_SYNC = "use --enable-insert-sync"
 _ONLY_CPP = "the only back end is emitc, which writes C++"
 _SEE_DUMPS = "use --mlir-print-ir-after-all to see the IR"
 
 REFUSED_SWITCHES = {
-    "disable-infer-layout": "give pto.make_tensor_view a layout attribute instead",
-    "emit-addptr-trace": _SEE_DUMPS,
     "emit-vpto": _ONLY_CPP,
     "emit-vpto-llvm-ir": _ONLY_CPP,
-    "enable-bufid_sync": _OTHER_SYNC,
-    "enable-graph-sync-solver": _OTHER_SYNC,
-    "enable-inject-barrier-all-sync": _OTHER_SYNC,
-    "enable-op-fusion": "ops are never fused",
     "pto-print-seam-ir": _SEE_DUMPS,
 }
 """They ask for what this compiler lacks, unless switched off. Each has its advice."""
