@@ -19,8 +19,18 @@ TOKEN = re.compile(r'"[^"\n]*"|[%!#@^]?[A-Za-z_][\w.]*|%?\d+|->|\S')
 STRANGERS = ["", "0", "-1", "9" * 30, "1.5", '"', "{}", "()", "?", "i1", "f64", "tensor<4xf32>", "^1", "@f", "\u00b2"]
 
 
+def archs_of(path):
+    """A file's name ends in its arch if it has only one."""
+    return [arch for arch in ("a3", "a5") if path.stem.endswith(f"_{arch}")] or ["a3", "a5"]
+
+
 def printed(text, **options):
     return compile_text(text, passes="", emit_ir=True, **options)
+
+
+def parse_for_its_arch(path):
+    arch = archs_of(path)[0]
+    return parse(printed(path.read_text(), arch=arch), arch)
 
 
 @pytest.mark.parametrize("op", FORMATTED, ids=lambda op: op.name)
@@ -29,13 +39,15 @@ def test_each_lazy_format_compiles(op):
 
 
 def test_the_lit_tests_hold_every_op():
-    used = {op.name for path in CATALOGUE for op in parse(path.read_text()).walk()}
+    used = {op.name for path in CATALOGUE for op in parse_for_its_arch(path).walk()}
     assert {op.name for op in PTO.operations} - used == set()
 
 
 @pytest.mark.parametrize("generic", [False, True], ids=["custom", "generic"])
-@pytest.mark.parametrize("arch", ["a3", "a5"])
-@pytest.mark.parametrize("path", CATALOGUE, ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    ("path", "arch"),
+    [pytest.param(path, arch, id=f"{path.stem}-{arch}") for path in CATALOGUE for arch in archs_of(path)],
+)
 def test_printed_ir_reads_back_as_the_same_ir(path, arch, generic):
     text = printed(path.read_text(), arch=arch, generic_ir=generic)
     assert ('"func.func"' in text) == generic
@@ -55,7 +67,8 @@ def damaged(text, rng):
 @pytest.mark.parametrize("generic", [False, True], ids=["custom", "generic"])
 @pytest.mark.parametrize("path", [*SAMPLES, *CATALOGUE], ids=lambda path: path.stem)
 def test_a_damaged_kernel_compiles_or_gets_a_located_error(path, generic):
-    text, rng, errors = printed(path.read_text(), generic_ir=generic), random.Random(path.name), []
+    text = printed(path.read_text(), arch=archs_of(path)[0], generic_ir=generic)
+    rng, errors = random.Random(path.name), []
     for _ in range(12):
         try:
             compile_text(damaged(text, rng), insert_sync=True)
