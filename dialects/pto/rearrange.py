@@ -2,19 +2,18 @@
 
 from typing import ClassVar
 
-from xdsl.dialects.builtin import BoolAttr, IntegerType, StringAttr
+from xdsl.dialects.builtin import BoolAttr, IntegerType
 from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, opt_prop_def
 
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import PadValue, PadValueAttr, TFillPadMode
 from ptoas.dialects.pto.base import constant_of
-from ptoas.dialects.pto.buffers import known_valid_shape, require_own_pitch, storage_of
-from ptoas.dialects.pto.dps import DpsOp, VectorOp, scratch_tile, tile_operand
+from ptoas.dialects.pto.buffers import known_valid_shape, storage_of
+from ptoas.dialects.pto.dps import VectorOp, scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import FLOATS, DTypes
 from ptoas.dialects.pto.effects import Access, FlagId, Kind, Padded, Phase, Role
 from ptoas.dialects.pto.elementwise import scalar_tail
-from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, Space, round_up
-from ptoas.dialects.pto.tile import Tile, shape_text
+from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, round_up
+from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import TileBufType, tile_of
 
 _SORT_BLOCK = 32
@@ -183,47 +182,3 @@ class TMrgSortOp(VectorOp):
             rules.require(tile.rows == 1, f"expects {name} to have one row, not {tile.rows}")
         if (length := constant_of(self.block_len)) is not None:
             rules.require(length > 0 and length % 64 == 0, f"expects blockLen to be a multiple of 64, not {length}")
-
-
-@irdl_op_definition
-class TFillPadOp(DpsOp):
-    """dst = src in src's valid region, and dst's pad value elsewhere"""
-
-    name = "pto.tfillpad"
-    src = tile_operand()
-    dst = tile_operand()
-    padValue = opt_prop_def(PadValueAttr)
-    INS: ClassVar = ("src",)
-    INFERRED_MODE: ClassVar[str] = "pto.inferred_mode"
-
-    @property
-    def mode(self) -> TFillPadMode:
-        """What the `pto-infer-fillpad` pass found."""
-        mode = self.attributes.get(self.INFERRED_MODE)
-        return TFillPadMode(mode.data) if isinstance(mode, StringAttr) else TFillPadMode.Normal
-
-    def check(self, arch: Arch) -> None:
-        rules.require("mode" not in self.attributes, "does not accept 'mode': it follows from the shapes and addresses")
-        require_own_pitch(self, "dst")
-        src, dst = storage_of(self.src), tile_of(self.dst)
-        rules.in_space(self, (Space.VEC, Space.MAT), "src")
-        rules.in_space(self, src.space, "dst")
-        rules.same_element_size(self, "src", "dst")
-        rules.require(dst.element_bytes <= 4, f"expects elements of 1, 2 or 4 bytes, not {dst.dtype}")
-        rules.require(dst.pad is not PadValue.Null, "expects dst's pad to be other than null")
-        rules.require(
-            dst.rows >= src.rows and dst.cols >= src.cols,
-            f"expects dst to be at least as large as src, not {shape_text(dst.shape)} for {shape_text(src.shape)}",
-        )
-        rules.require(src.space is Space.VEC or src == dst, "expects src and dst to have the same type when in mat")
-        if self.padValue:
-            rules.require(dst.space is Space.MAT, "takes padValue only for mat tiles")
-            rules.require(self.padValue.data is dst.pad, f"expects padValue to equal dst's pad, {dst.pad}")
-
-    def phases(self, arch: Arch) -> tuple[Phase, ...]:
-        dst = tile_of(self.dst)
-        filled = Access(Padded(self.dst), Role.WRITE)
-        main = Phase(Pipe.MTE2 if dst.space is Space.MAT else Pipe.V, (Access(self.src, Role.READ), filled))
-        if arch is Arch.A3 and dst.space is Space.VEC and dst.element_bytes == 1:
-            return main, Phase(Pipe.S, (filled,))
-        return (main,)

@@ -1,14 +1,14 @@
 """C++ for the ops that move and pad tiles, and for the cube."""
 
-from ptoas.dialects.pto import matmul, movement, rearrange
+from ptoas.dialects.pto import fillpad, matmul, movement
 from ptoas.dialects.pto.attributes import AccPhase, AtomicType, ReluPreMode, STPhase, TFillPadMode
 from ptoas.lowering.emitc import spelling
 from ptoas.lowering.emitc.tile_ops import library_name, tile_arguments
 from ptoas.lowering.emitc.writer import Writer, handles
 
 
-@handles(rearrange.TFillPadOp)
-def _fill_pad(writer: Writer, op: rearrange.TFillPadOp) -> None:
+@handles(fillpad.TFillPadOp)
+def _fill_pad(writer: Writer, op: fillpad.TFillPadOp) -> None:
     template = [] if op.mode is TFillPadMode.Normal else [f"pto::{spelling.enum(op.mode)}"]
     writer.call("TFILLPAD", tile_arguments(writer, op), template)
 

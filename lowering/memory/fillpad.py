@@ -9,7 +9,7 @@ from ptoas.dialects.diagnostics import about
 from ptoas.dialects.pto.attributes import TFillPadMode
 from ptoas.dialects.pto.base import functions
 from ptoas.dialects.pto.buffers import storage_of
-from ptoas.dialects.pto.rearrange import TFillPadOp
+from ptoas.dialects.pto.fillpad import TFillPadOp
 from ptoas.dialects.pto.target import Space
 from ptoas.dialects.pto.types import tile_of
 from ptoas.lowering.analysis.footprints import Footprints
