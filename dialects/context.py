@@ -5,6 +5,7 @@ from xdsl.dialects.arith import Arith
 from xdsl.dialects.builtin import Builtin
 from xdsl.dialects.func import Func
 from xdsl.dialects.scf import Scf
+from xdsl.ir import Dialect
 
 from ptoas.dialects.arith_extras import IndexCastUIOp
 from ptoas.dialects.diagnostics import Diagnostic
@@ -22,6 +23,13 @@ class PTOContext(Context):
         for dialect in (Builtin, Func, Arith, Scf, PTO):
             self.load_dialect(dialect)
         self.load_op(IndexCastUIOp)
+        self.register_dialect("cf", _cf)
+
+
+def _cf() -> Dialect:
+    from xdsl.dialects.cf import Cf
+
+    return Cf
 
 
 def report(ctx: Context, diagnostic: Diagnostic) -> None:

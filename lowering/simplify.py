@@ -11,6 +11,7 @@ from xdsl.traits import NoMemoryEffect
 
 from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto.base import PTOOp, functions
+from ptoas.dialects.pto.sections import SectionOp
 from ptoas.lowering.analysis.values import Values
 
 
@@ -22,20 +23,27 @@ class Simplify(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in functions(op):
             if not function.is_declaration:
-                _Folder(function).fold(function.body.block)
-                _remove_unused(function.body.block)
+                folder = _Folder(function)
+                for block in function.body.blocks:
+                    folder.fold(block)
+                for block in reversed(function.body.blocks):
+                    _remove_unused(block)
 
 
 class _Folder:
     def __init__(self, function: FuncOp) -> None:
         self._values = Values()
-        self._entry = function.body.block
+        self._entry = function.body.blocks[0]
         self._constants: dict[tuple[int, Attribute], SSAValue] = {}
 
     def fold(self, block: Block) -> None:
         for op in list(block.ops):
             if isinstance(op, scf.ForOp | scf.IfOp):
                 self._fold_control_flow(op)
+            elif isinstance(op, scf.WhileOp):
+                self._fold_while(op)
+            elif op.regions:
+                self._fold_regions(op)
             elif op.operands and _is_arithmetic(op) and (simpler := self._simpler(op)):
                 # Not `replace_all_uses_with`, which would also hand on the name.
                 for use in list(op.results[0].uses):
@@ -71,6 +79,18 @@ class _Folder:
                 Rewriter.inline_block(block, InsertPoint.before(op))
             Rewriter.replace_op(op, [], yielded)
             return
+        self._fold_regions(op)
+
+    def _fold_while(self, op: scf.WhileOp) -> None:
+        self._fold_regions(op)
+        test = op.before_region.block.last_op
+        assert isinstance(test, scf.ConditionOp)
+        if self._values.of(test.condition).value == 0:
+            Rewriter.inline_block(op.before_region.block, InsertPoint.before(op), op.arguments)
+            Rewriter.replace_op(op, [], list(test.args))
+            Rewriter.erase_op(test)
+
+    def _fold_regions(self, op: Operation) -> None:
         for region in op.regions:
             for block in region.blocks:
                 self.fold(block)
@@ -81,6 +101,8 @@ def _is_arithmetic(op: Operation) -> bool:
 
 
 def _only_yields(op: Operation) -> bool:
+    if isinstance(op, SectionOp):
+        return op.body.block.is_empty
     if isinstance(op, PTOOp):
         return op.ONLY_YIELDS or op.has_trait(NoMemoryEffect)
     if isinstance(op, scf.ForOp | scf.IfOp):

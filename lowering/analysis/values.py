@@ -10,6 +10,7 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 from ptoas.dialects.arith_extras import IndexCastUIOp
 from ptoas.dialects.pto.base import constant_of
 from ptoas.dialects.pto.scalars import CoreIndexOp
+from ptoas.lowering.analysis.handovers import is_loop
 from ptoas.lowering.analysis.linear import Linear, Range, Unknown
 
 _MOST_TERMS = 12
@@ -97,7 +98,7 @@ class Values:
         if block is None:
             return 0
         if block not in self._depths:
-            self._depths[block] = self.depth(block.parent_block()) + isinstance(block.parent_op(), scf.ForOp)
+            self._depths[block] = self.depth(block.parent_block()) + is_loop(block.parent_op())
         return self._depths[block]
 
     def _fitted(self, exact: Linear | None, value: SSAValue) -> Linear:

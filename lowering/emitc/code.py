@@ -61,6 +61,17 @@ class Code:
         self._scope = outer
         self._append("}").shown_with = opening
 
+    @contextmanager
+    def only_if_defined(self, macro: str) -> Iterator[None]:
+        """Lines for the preprocessor to keep or drop. They open no C++ scope, so no destructor runs at their end."""
+        opening = self._append(f"#if defined({macro})")
+        outer, self._scope = self._scope, opening
+        yield
+        self._scope = outer
+        closing = self._append(f"#endif // {macro}")
+        closing.shown_with = opening
+        opening.depth = closing.depth = 0
+
     def otherwise(self) -> None:
         """Starts the `else` arm of the innermost block."""
         self._scope = self._append("} else {")

@@ -17,6 +17,8 @@ from ptoas.dialects.pto.queues import TPopOp
 from ptoas.dialects.pto.types import TileBufType, tile_of
 from ptoas.lowering.analysis.handovers import Handover, handovers
 
+_REGION_ENDS = (scf.YieldOp, scf.ConditionOp)
+
 
 def tiles_held_by_pointer(function: func.FuncOp) -> set[SSAValue]:
     position = {op: number for number, op in enumerate(function.walk())}
@@ -27,7 +29,7 @@ def tiles_held_by_pointer(function: func.FuncOp) -> set[SSAValue]:
         if not changes or all(_is_last_use(each, position) for each in group):
             continue
         targets = {each.target for each in group}
-        yields = {each.user.parent: each.user for each in group if isinstance(each.user, scf.YieldOp)}
+        yields = {each.user.parent: each.user for each in group if isinstance(each.user, _REGION_ENDS)}
         for block in (block for tile in names if tile not in targets for block in _blocks_around(tile)):
             if block in yields:
                 # The pointer could outlive the tile.
