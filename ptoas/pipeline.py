@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from typing import Literal
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
@@ -13,8 +14,10 @@ from ptoas.dialects.pto.target import Arch
 from ptoas.dialects.verify import verify_module
 from ptoas.lowering.emitc.functions import emit_cpp
 from ptoas.lowering.layouts import InferLayout
-from ptoas.lowering.memory.addresses import CheckAddresses, PlanMemory
+from ptoas.lowering.memory.addresses import CheckAddresses
 from ptoas.lowering.memory.fillpad import InferFillPad
+from ptoas.lowering.memory.overlaps import CheckOverlaps
+from ptoas.lowering.memory.plan import PlanMemory
 from ptoas.lowering.memory.scratch import PlaceScratch
 from ptoas.lowering.modules import FlattenModules
 from ptoas.lowering.normalise import Normalise
@@ -41,6 +44,7 @@ PASSES: dict[str, type[ModulePass]] = {
         CheckAddresses,
         LowerQueues,
         PlaceScratch,
+        CheckOverlaps,
         InferFillPad,
         InsertSync,
         InsertBufIdSync,
@@ -99,11 +103,16 @@ class Compilation:
             if wanted and self._ctx.arch is not Arch.A5:
                 raise CompileError(Diagnostic("error", f"{flag} requires --pto-arch=a5"))
         yield from (FlattenModules(), StructureControlFlow())
-        yield CheckAddresses() if options.level == "level3" else PlanMemory()
+        is_planned = options.level != "level3"
+        given: Literal["some", "none"] = "some" if options.fixed_addresses else "none"
+        yield CheckAddresses(given if is_planned else "all", options.insert_sync)
         yield Simplify()
         if options.infer_layout:
             yield InferLayout()
-        yield from (Normalise(), LowerQueues(), PlaceScratch(options.insert_sync), InferFillPad())
+        yield Normalise()
+        if is_planned:
+            yield PlanMemory(options.compact_memory, options.insert_sync)
+        yield from (LowerQueues(), PlaceScratch(options.insert_sync), CheckOverlaps(), InferFillPad())
         if options.insert_sync:
             forms = {"flags": InsertSync(options.event_ids), "bufid": InsertBufIdSync(), "barriers": InsertBarriers()}
             yield forms[options.sync_form]

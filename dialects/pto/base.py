@@ -43,6 +43,8 @@ class PTOOp(LazyFormatOp):
     """The inputs on which `dst` may lie, if the two have one start, element type, shape and layout."""
     TIED: ClassVar[str] = ""
     """An input that the library takes to be at `dst`'s address, whatever tile it is given."""
+    DISJOINT: ClassVar[bool] = False
+    """Whether it is an error, and not only doubtful, for a tile that the op writes to overlap another of its tiles."""
     FILLS: ClassVar[bool] = False
     """Whether the op writes every valid element of each tile that it writes, so that the old values are dead."""
     BINDS: ClassVar[tuple[str, ...]] = ()
@@ -94,6 +96,9 @@ class PTOOp(LazyFormatOp):
     def fills(self, arch: Arch) -> bool:
         return self.FILLS
 
+    def needs_disjoint_tiles(self) -> bool:
+        return self.DISJOINT
+
     def library_flags(self, arch: Arch) -> frozenset[FlagId]:
         """The flags that the library call uses inside, which must not be pending across it."""
         return frozenset()
@@ -133,6 +138,12 @@ class PTOOp(LazyFormatOp):
             properties=properties,
             attributes={name: value for name, value in attributes.items() if name not in properties},
         )
+
+    def set_operands(self, operands: Operands) -> None:
+        groups = [_as_group(operands.get(name)) for name, _ in self.get_irdl_definition().operands]
+        self.operands = [value for group in groups for value in group]
+        if SEGMENT_SIZES in self.properties:
+            self.properties[SEGMENT_SIZES] = _segment_sizes(tuple(map(len, groups)))
 
     def print_attributes(self, printer: Printer, *elsewhere: str) -> None:
         """Prints the attribute dictionary, without the entries that the op's syntax has `elsewhere`."""

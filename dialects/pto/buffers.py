@@ -18,10 +18,11 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 
 from ptoas.dialects.pto import rules
+from ptoas.dialects.pto.attributes import CompactMode
 from ptoas.dialects.pto.base import SEGMENTED, PTOOp, constant_of
-from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Space
+from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Space, alignment, round_up
 from ptoas.dialects.pto.tile import Tile, shape_text
-from ptoas.dialects.pto.types import TileBufType, tile_of
+from ptoas.dialects.pto.types import MultiTileBufType, TileBufType, tile_of
 from ptoas.dialects.pto.views import INDEX, parse_index_list, print_index_list
 
 _VALID_NAMES = ("valid_row", "valid_col")
@@ -48,21 +49,32 @@ def _check_layout(tile: Tile) -> None:
     )
 
 
-@irdl_op_definition
-class AllocTileOp(PTOOp):
-    """Declares a tile, at a byte address of its memory, with the valid sizes that its type leaves open."""
-
-    name = "pto.alloc_tile"
+class AllocOp(PTOOp):
     addr = opt_operand_def(i64)
     valid_row = opt_operand_def(IndexType)
     valid_col = opt_operand_def(IndexType)
-    result = result_def(TileBufType)
     irdl_options = SEGMENTED
-    ONLY_YIELDS: ClassVar = True
+    ONLY_YIELDS: ClassVar[bool] = True
     OPERAND_TYPES: ClassVar[dict[str, Attribute]] = {"addr": i64, "valid_row": INDEX, "valid_col": INDEX}
 
+    @property
+    def tile(self) -> Tile:
+        return tile_of(self.results[0])
+
+    @property
+    def slots(self) -> int:
+        declared = self.results[0].type
+        return declared.data.slots if isinstance(declared, MultiTileBufType) else 1
+
+    @property
+    def size_bytes(self) -> int:
+        return (self.slots - 1) * slot_stride(self.tile) + self.tile.size_bytes
+
+    def place(self, address: SSAValue) -> None:
+        self.set_operands(self.named_operands() | {"addr": address})
+
     def check(self, arch: Arch) -> None:
-        tile = tile_of(self.result)
+        tile = self.tile
         _check_layout(tile)
         for name, size in zip(_VALID_NAMES, tile.valid_shape, strict=True):
             if size is None:
@@ -89,12 +101,79 @@ class AllocTileOp(PTOOp):
                 printer.print_ssa_value(value)
         self.print_attributes(printer)
         printer.print_string(" : ")
-        printer.print_attribute(self.result.type)
+        printer.print_attribute(self.results[0].type)
+
+
+def slot_stride(tile: Tile) -> int:
+    return round_up(tile.size_bytes, alignment(tile.space))
+
+
+@irdl_op_definition
+class AllocTileOp(AllocOp):
+    """Declares a tile, at a byte address of its memory, with the valid sizes that its type leaves open."""
+
+    name = "pto.alloc_tile"
+    result = result_def(TileBufType)
+
+
+@irdl_op_definition
+class AllocMultiTileOp(AllocOp):
+    """Declares `count` slots for one type of tile, one after the other from the address on."""
+
+    name = "pto.alloc_multi_tile"
+    result = result_def(MultiTileBufType)
+    UNSUPPORTED_ATTRIBUTES: ClassVar = ("pto.multi_buffer_addrs",)
+
+    def check(self, arch: Arch) -> None:
+        super().check(arch)
+        rules.require(self.tile.compact is not CompactMode.RowPlusOne, "cannot have slots with row_plus_one compaction")
+
+
+@irdl_op_definition
+class MultiTileGetOp(PTOOp):
+    """The tile in one slot of a multi-buffer."""
+
+    name = "pto.multi_tile_get"
+    source = operand_def(MultiTileBufType)
+    slot = operand_def(IndexType)
+    result = result_def(TileBufType)
+    traits = traits_def(Pure())
+    DERIVES: ClassVar = True
+    SYNTAX: ClassVar = "$source `[` $slot `]` attr-dict `:` type($source) `->` type($result)"
+
+    @property
+    def allocation(self) -> AllocMultiTileOp:
+        assert isinstance(self.source.owner, AllocMultiTileOp)
+        return self.source.owner
+
+    def check(self, arch: Arch) -> None:
+        is_direct = isinstance(self.source.owner, AllocMultiTileOp)
+        rules.require(is_direct, "expects its source to come straight from pto.alloc_multi_tile")
+        expected = TileBufType(self.allocation.tile)
+        rules.require(self.result.type == expected, f"expects the result to have the slots' type, {expected}")
+        slot, count = constant_of(self.slot) or 0, self.allocation.slots
+        rules.require(0 <= slot < count, f"has the constant slot {slot}, which is out of range for count={count}")
+
+
+@irdl_op_definition
+class TAssignOp(PTOOp):
+    """Moves a tile to another address from here on. The result is the same tile."""
+
+    name = "pto.tassign"
+    tile = operand_def(TileBufType)
+    addr = operand_def(i64)
+    result = result_def(TileBufType)
+    DERIVES: ClassVar = True
+    BINDS: ClassVar = ("tile",)
+    SYNTAX: ClassVar = "$tile `,` $addr attr-dict `:` type($tile) `->` type($result)"
+
+    def check(self, arch: Arch) -> None:
+        rules.require(self.tile.type == self.result.type, "expects the result to have the tile's type")
 
 
 @irdl_op_definition
 class DeclareTileOp(PTOOp):
-    """Declares a tile that gets its address from `pto.tpop`."""
+    """Declares a tile that gets its address from `pto.tpop` or `pto.tassign`."""
 
     name = "pto.declare_tile"
     result = result_def(TileBufType)
@@ -204,6 +283,21 @@ class TReshapeOp(ReinterpretOp):
 
 
 @irdl_op_definition
+class BitcastOp(ReinterpretOp):
+    """The same bytes and shape, with another element type that is no wider."""
+
+    name = "pto.bitcast"
+
+    def check(self, arch: Arch) -> None:
+        src, result = tile_of(self.src), tile_of(self.result)
+        rules.require(src.dtype != result.dtype, "expects another element type; pto.treshape changes the shape")
+        rules.require(src._replace(dtype=result.dtype) == result, "expects the result to differ only in element type")
+        sizes = f"{result.size_bytes} bytes, but src has {src.size_bytes}"
+        rules.require(result.size_bytes <= src.size_bytes, f"has a result of {sizes}")
+        require_own_pitch(self, "src")
+
+
+@irdl_op_definition
 class SetValidShapeOp(PTOOp):
     """Changes a tile's valid shape from here on."""
 
@@ -231,15 +325,47 @@ class GetValidShapeOp(PTOOp):
     ONLY_YIELDS: ClassVar = True
 
 
+class ValidSizeOp(PTOOp):
+    src = operand_def(TileBufType)
+    result = result_def(IndexType)
+    SYNTAX: ClassVar[str] = "$src attr-dict `:` type($src) `->` type($result)"
+    ONLY_YIELDS: ClassVar[bool] = True
+    AXIS: ClassVar[int]
+
+
+@irdl_op_definition
+class TileValidRowsOp(ValidSizeOp):
+    """How many rows of a tile are valid at this point."""
+
+    name = "pto.tile_valid_rows"
+    AXIS: ClassVar = rules.ROWS
+
+
+@irdl_op_definition
+class TileValidColsOp(ValidSizeOp):
+    """How many columns of a tile are valid at this point."""
+
+    name = "pto.tile_valid_cols"
+    AXIS: ClassVar = rules.COLS
+
+
+def keeps_valid_shape(value: SSAValue) -> bool:
+    # Past a call, control flow or a tassign, the tile may change under another name.
+    users = (use.operation for use in value.uses)
+    return all(isinstance(op, PTOOp) and not isinstance(op, SetValidShapeOp | TAssignOp) for op in users)
+
+
+def is_rebound(value: SSAValue) -> bool:
+    """Whether an op gives the tile an address at run time."""
+    users = (use.operation for use in value.uses)
+    return any(op.operand(name) is value for op in users if isinstance(op, PTOOp) for name in op.BINDS)
+
+
 def known_valid_shape(value: SSAValue) -> tuple[int | None, int | None]:
     """The valid sizes that a tile has all its life, from its type or from constants where it is declared."""
     rows, cols = tile_of(value).valid_shape
-    owner = value.owner
-    if isinstance(owner, AllocTileOp | SubViewOp) and None in (rows, cols):
-        for use in value.uses:
-            # Outside the dialect are calls and control flow, past which the tile may change under another name.
-            if isinstance(use.operation, SetValidShapeOp) or not isinstance(use.operation, PTOOp):
-                return rows, cols
+    owner = value.owner.source.owner if isinstance(value.owner, MultiTileGetOp) else value.owner
+    if isinstance(owner, AllocOp | SubViewOp) and None in (rows, cols) and keeps_valid_shape(value):
         rows = constant_of(owner.valid_row) if rows is None else rows
         cols = constant_of(owner.valid_col) if cols is None else cols
     return rows, cols

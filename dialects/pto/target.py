@@ -62,6 +62,22 @@ def memory(arch: Arch, space: Space) -> Memory:
     return Memory((on_a5 if arch is Arch.A5 else on_a3) * KIB, alignment)
 
 
+def alignment(space: Space) -> int:
+    return _MEMORIES[space][2]
+
+
+def tolerated_bytes(arch: Arch, space: Space) -> int:
+    """What upstream accepts, which for bias and scaling is more than the library has."""
+    if space is Space.SCALING:
+        return plannable_bytes(arch, Space.VEC)
+    return 64 * KIB if space is Space.BIAS else memory(arch, space).capacity
+
+
+def planned_alignment(space: Space) -> int:
+    """The fixpipe drops the low 7 bits of a scaling tile's address."""
+    return 128 if space is Space.SCALING else alignment(space)
+
+
 def plannable_bytes(arch: Arch, space: Space) -> int:
     """What the compiler may hand out. Like upstream, it leaves the last 8 KiB of a5's vec alone."""
     return memory(arch, space).capacity - (8 * KIB if (arch, space) == (Arch.A5, Space.VEC) else 0)

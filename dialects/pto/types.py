@@ -66,6 +66,10 @@ def _parse_shape_and_dtype(parser: AttrParser) -> tuple[Shape, str]:
     return tuple(shape), _parse_dtype(parser)
 
 
+def _parse_number(parser: AttrParser) -> int:
+    return parser.parse_integer(allow_boolean=False)
+
+
 def _parse_numbered(parser: AttrParser, enum: type[E]) -> E:
     """An enum member, by name or by position."""
     position = parser.pos
@@ -86,7 +90,7 @@ _TILE_KEYS: dict[str, Callable[[AttrParser], Any]] = {
     "valid": _parse_two_sizes,
     "blayout": lambda parser: _parse_numbered(parser, BLayout),
     "slayout": lambda parser: _parse_numbered(parser, SLayout),
-    "fractal": lambda parser: parser.parse_integer(allow_boolean=False),
+    "fractal": _parse_number,
     "pad": lambda parser: _parse_numbered(parser, PadValue),
     "compact": lambda parser: _parse_numbered(parser, CompactMode),
 }
@@ -96,7 +100,7 @@ _NUMBERED: dict[str, list[StrEnum]] = {"pad": list(PadValue), "compact": list(Co
 """The fields that are printed as numbers."""
 
 
-def _parse_tile_fields(parser: AttrParser) -> dict[str, Any]:
+def _parse_tile_fields(parser: AttrParser, keys: dict[str, Callable[[AttrParser], Any]]) -> dict[str, Any]:
     """The fields of the long form, `loc=vec, dtype=f32, rows=8, ...`, or of the short one, `vec, 8x8xf32, ...`."""
     fields: dict[str, Any] = {}
     if parser.parse_optional_keyword("loc"):
@@ -113,12 +117,12 @@ def _parse_tile_fields(parser: AttrParser) -> dict[str, Any]:
     while parser.parse_optional_punctuation(","):
         position = parser.pos
         key = parser.parse_optional_identifier()
-        if key not in _TILE_KEYS or key is None:
-            parser.raise_error(f"expected a tile field, one of: {', '.join(_TILE_KEYS)}", position)
+        if key not in keys or key is None:
+            parser.raise_error(f"expected a tile field, one of: {', '.join(keys)}", position)
         if key in fields:
             parser.raise_error(f"'{key}' is given twice", position)
         parser.parse_punctuation("=")
-        fields[key] = _TILE_KEYS[key](parser)
+        fields[key] = keys[key](parser)
     return fields
 
 
@@ -134,6 +138,31 @@ def _tile_fault(tile: Tile) -> str | None:
     return None
 
 
+def _tile_from(parser: AttrParser, fields: dict[str, Any], position: int) -> Tile:
+    if missing := [key for key in ("dtype", "rows", "cols") if key not in fields]:
+        parser.raise_error(f"the tile type lacks '{missing[0]}'", position)
+    rows, cols = fields["rows"], fields["cols"]
+    valid_rows, valid_cols = fields.get("valid", (fields.get("v_row", rows), fields.get("v_col", cols)))
+    layout = {key: fields[key] for key in Tile._field_defaults if key in fields}
+    if fields["loc"] is Space.LEFT and (arch := getattr(parser.ctx, "arch", None)):
+        # Each arch has one order of boxes in this memory, and front ends write either for both.
+        layout["blayout"] = BLayout.ColMajor if arch is Arch.A5 else BLayout.RowMajor
+    tile = Tile(fields["loc"], fields["dtype"], rows, cols, valid_rows, valid_cols, **layout)
+    if fault := _tile_fault(tile):
+        parser.raise_error(fault, position)
+    return tile
+
+
+def _tile_text(tile: Tile) -> str:
+    parts = [str(tile.space), f"{shape_text(tile.shape)}x{tile.dtype}"]
+    if tile.valid_shape != tile.shape:
+        parts.append(f"valid={shape_text(tile.valid_shape)}")
+    for key, default in Tile._field_defaults.items():
+        if (value := getattr(tile, key)) != default:
+            parts.append(f"{key}={_NUMBERED[key].index(value) if key in _NUMBERED else value}")
+    return ", ".join(parts)
+
+
 @irdl_attr_definition
 class TileBufType(Data[Tile], TypeAttribute):
     name = "pto.tile_buf"
@@ -142,29 +171,44 @@ class TileBufType(Data[Tile], TypeAttribute):
     def parse_parameter(cls, parser: AttrParser) -> Tile:
         position = parser.pos
         with parser.in_angle_brackets():
-            fields = _parse_tile_fields(parser)
-        if missing := [key for key in ("dtype", "rows", "cols") if key not in fields]:
-            parser.raise_error(f"the tile type lacks '{missing[0]}'", position)
-        rows, cols = fields["rows"], fields["cols"]
-        valid_rows, valid_cols = fields.get("valid", (fields.get("v_row", rows), fields.get("v_col", cols)))
-        layout = {key: fields[key] for key in Tile._field_defaults if key in fields}
-        if fields["loc"] is Space.LEFT and (arch := getattr(parser.ctx, "arch", None)):
-            # Each arch has one order of boxes in this memory, and front ends write either for both.
-            layout["blayout"] = BLayout.ColMajor if arch is Arch.A5 else BLayout.RowMajor
-        tile = Tile(fields["loc"], fields["dtype"], rows, cols, valid_rows, valid_cols, **layout)
-        if fault := _tile_fault(tile):
-            parser.raise_error(fault, position)
-        return tile
+            fields = _parse_tile_fields(parser, _TILE_KEYS)
+        return _tile_from(parser, fields, position)
 
     def print_parameter(self, printer: Printer) -> None:
-        tile = self.data
-        parts = [str(tile.space), f"{shape_text(tile.shape)}x{tile.dtype}"]
-        if tile.valid_shape != tile.shape:
-            parts.append(f"valid={shape_text(tile.valid_shape)}")
-        for key, default in Tile._field_defaults.items():
-            if (value := getattr(tile, key)) != default:
-                parts.append(f"{key}={_NUMBERED[key].index(value) if key in _NUMBERED else value}")
-        printer.print_string(f"<{', '.join(parts)}>")
+        printer.print_string(f"<{_tile_text(self.data)}>")
+
+
+class MultiTile(NamedTuple):
+    tile: Tile
+    slots: int
+
+
+SLOT_COUNTS = range(2, 17)
+
+
+@irdl_attr_definition
+class MultiTileBufType(Data[MultiTile], TypeAttribute):
+    """Several slots for one type of tile: `<vec, 16x16xf16, count=2>` or `<!pto.tile_buf<...>, count=2>`."""
+
+    name = "pto.multi_tile_buf"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> MultiTile:
+        position = parser.pos
+        with parser.in_angle_brackets():
+            if isinstance(slot := parser.parse_optional_type(), TileBufType):
+                for token in (",", "count", "="):
+                    parser.parse_characters(token)
+                tile, count = slot.data, _parse_number(parser)
+            else:
+                fields = _parse_tile_fields(parser, _TILE_KEYS | {"count": _parse_number})
+                tile, count = _tile_from(parser, fields, position), fields.get("count", 0)
+        if count not in SLOT_COUNTS:
+            parser.raise_error(f"a multi_tile_buf's count must be >= 2 and <= 16, not {count}", position)
+        return MultiTile(tile, count)
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(f"<{_tile_text(self.data.tile)}, count={self.data.slots}>")
 
 
 class Pointer(NamedTuple):
@@ -235,6 +279,9 @@ class PipeType(ParametrizedAttribute, TypeAttribute):
 
 
 def tile_of(value: SSAValue) -> Tile:
+    """A tile's type, or that of each slot of a multi-buffer."""
+    if isinstance(value.type, MultiTileBufType):
+        return value.type.data.tile
     assert isinstance(value.type, TileBufType)
     return value.type.data
 

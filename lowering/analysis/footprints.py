@@ -8,18 +8,22 @@ from xdsl.ir import SSAValue
 
 from ptoas.dialects.pto.base import PTOOp, is_parameter
 from ptoas.dialects.pto.buffers import (
-    AllocTileOp,
+    AllocOp,
     DeclareTileOp,
+    MultiTileGetOp,
     ReinterpretOp,
     SubViewOp,
+    TAssignOp,
+    is_rebound,
     known_valid_shape,
+    slot_stride,
     storage_of,
 )
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES
 from ptoas.dialects.pto.effects import Element, FixedBytes, Padded, Slots, Target
 from ptoas.dialects.pto.queues import InitializePipeOp, TPopOp
 from ptoas.dialects.pto.target import Space
-from ptoas.dialects.pto.types import PtrType, TileBufType, ViewType, array_of, element_dtype, tile_of
+from ptoas.dialects.pto.types import MultiTileBufType, PtrType, TileBufType, ViewType, array_of, element_dtype, tile_of
 from ptoas.dialects.pto.views import AddPtrOp, MakeTensorViewOp, PartitionViewOp
 from ptoas.lowering.analysis.handovers import handed_to
 from ptoas.lowering.analysis.linear import Linear, Range
@@ -128,21 +132,43 @@ class Footprints:
         first, second = _uncast(first), _uncast(second)
         return first is second or (self.address(first) is not None and self.address(first) == self.address(second))
 
+    def surely_start_apart(self, first: SSAValue, second: SSAValue) -> bool:
+        return bool(self._distance(first, second))
+
+    def surely_overlap(self, first: SSAValue, second: SSAValue) -> bool:
+        """Whether two tiles share a byte in every run."""
+        if (distance := self._distance(first, second)) is None:
+            return False
+        lower, upper = (first, second) if distance >= 0 else (second, first)
+        runs, pitch, length = storage_of(lower).window(*tile_of(lower).shape)
+        run, offset = divmod(abs(distance), pitch)
+        reach = storage_of(upper).window(*tile_of(upper).shape).length
+        return run < runs and (offset < length or (run + 1 < runs and offset + reach > pitch))
+
+    def _distance(self, first: SSAValue, second: SSAValue) -> int | None:
+        """How many bytes after one tile another starts, if that is the same in every run."""
+        if _uncast(first) is _uncast(second):
+            return 0
+        one, other = self.address(first), self.address(second)
+        if one and other and one.memory is other.memory and one.start and other.start:
+            return (other.start - one.start).value
+        return None
+
     def address(self, value: SSAValue) -> Footprint | None:
         """The memory and first byte of a tile, view or pointer, if one expression gives them."""
         chain = [value]
-        while chain[-1] not in self._addresses and (parent := _parent(chain[-1])):
+        while chain[-1] not in self._addresses and (parent := parent_of(chain[-1])):
             chain.append(parent)
         for link in reversed(chain):
             if link not in self._addresses:
-                parent = _parent(link)
+                parent = parent_of(link)
                 base = self._addresses[parent] if parent else self._root_address(link)
                 offset = self._offset(link) if base and parent else Linear(0)
-                self._addresses[link] = _moved(base, offset) if base and offset else None
+                self._addresses[link] = _moved(base, offset) if base and offset and not is_rebound(link) else None
         return self._addresses[value]
 
     def _root_address(self, root: SSAValue) -> Footprint | None:
-        if isinstance(root.owner, AllocTileOp) and root.owner.addr:
+        if isinstance(root.owner, AllocOp) and root.owner.addr:
             return Footprint(tile_of(root).space, self.values.of(root.owner.addr))
         if is_parameter(root) and isinstance(root.type, PtrType) and root.type.data.space is Space.GM:
             # A caller may pass one buffer twice, which a launch does not.
@@ -157,6 +183,9 @@ class Footprints:
         if isinstance(op, PartitionViewOp):
             strides = self._strides(op.source)
             return None if strides is None else self._dot(op.offsets, strides)
+        if isinstance(op, MultiTileGetOp):
+            is_bounded = Range(0, op.allocation.slots - 1).holds(self.values.range(op.slot))
+            return self.values.of(op.slot) * slot_stride(op.allocation.tile) if is_bounded else None
         if isinstance(op, SubViewOp):
             # An offset with no known bound is taken to stay inside the parent, whose bytes then stand for it.
             rooms = zip(op.offsets, tile_of(op.source).shape, strict=True)
@@ -211,13 +240,13 @@ class Footprints:
 
     def _whole(self, root: SSAValue) -> Iterator[Footprint]:
         address = self.address(root)
-        if not isinstance(root.type, TileBufType):
+        if not isinstance(root.type, TileBufType | MultiTileBufType):
             yield Footprint(address.memory if address else _space_of(root))
             return
-        tile = root.type.data
+        tile = tile_of(root)
         pops = [use.operation for use in root.uses if isinstance(use.operation, TPopOp)]
-        if address:
-            places = [address._replace(length=tile.size_bytes)]
+        if address and isinstance(root.owner, AllocOp):
+            places = [address._replace(length=root.owner.size_bytes)]
         elif isinstance(root.owner, DeclareTileOp) and pops:
             places = [self._slots(pop.pipe_handle, tile.space, tile.size_bytes) for pop in pops]
         else:
@@ -262,7 +291,7 @@ def _space_of(value: SSAValue) -> Space:
     return value.type.data.space if isinstance(value.type, TileBufType | PtrType) else Space.GM
 
 
-def _parent(value: SSAValue) -> SSAValue | None:
+def parent_of(value: SSAValue) -> SSAValue | None:
     """The tile, view or pointer that `value` is a part of."""
     return value.owner.operands[0] if isinstance(value.owner, PTOOp) and value.owner.DERIVES else None
 
@@ -277,7 +306,9 @@ def _roots(value: SSAValue) -> list[SSAValue] | None:
     roots, pending, seen = [], [value], {value}
     while pending and len(seen) <= _MOST_HANDOVERS:
         current = pending.pop()
-        sources = [parent] if (parent := _parent(current)) else handed_to(current)
+        if any(isinstance(use.operation, TAssignOp) for use in current.uses):
+            return None
+        sources = [parent] if (parent := parent_of(current)) else handed_to(current)
         if not sources:
             roots.append(current)
         pending += [source for source in sources if source not in seen]

@@ -21,6 +21,10 @@ def _declare_tile(writer: Writer, value: SSAValue, valid: Sequence[SSAValue | No
         for typed, given, whole in zip(tile.valid_shape, valid, tile.shape, strict=True)
         if typed is None
     ]
+    return _declare_sized(writer, value, sizes)
+
+
+def _declare_sized(writer: Writer, value: SSAValue, sizes: list[str]) -> str:
     name = writer.name(value, "tile")
     writer.code.add(f"{writer.type_of(value)} {name}{f'({joined(sizes)})' if sizes else ''};", serves=name)
     return name
@@ -34,13 +38,34 @@ def _alloc_tile(writer: Writer, op: buffers.AllocTileOp) -> None:
     writer.code.add(f"TASSIGN({name}, {writer[op.addr]});", serves=name)
 
 
+@handles(buffers.AllocMultiTileOp)
+def _alloc_slots(writer: Writer, op: buffers.AllocMultiTileOp) -> None:
+    """Each pto.multi_tile_get declares its own tile."""
+    if op.addr is None:
+        raise op_error(op, "has no address")
+
+
+@handles(buffers.MultiTileGetOp)
+def _slot(writer: Writer, op: buffers.MultiTileGetOp) -> None:
+    slots = op.allocation
+    name = _declare_tile(writer, op.result, (slots.valid_row, slots.valid_col))
+    address = scaled_sum(writer, _address(writer, op.source), [(op.slot, buffers.slot_stride(slots.tile))])
+    writer.code.add(f"TASSIGN({name}, {address});", serves=name)
+
+
+@handles(buffers.TAssignOp)
+def _assign(writer: Writer, op: buffers.TAssignOp) -> None:
+    writer.call("TASSIGN", [writer[op.tile], writer[op.addr]])
+    writer.expressions[op.result] = writer.expressions[op.tile]
+
+
 @handles(buffers.DeclareTileOp)
 def _declare(writer: Writer, op: buffers.DeclareTileOp) -> None:
     _declare_tile(writer, op.result)
 
 
 def _address(writer: Writer, tile: SSAValue) -> str:
-    if isinstance(tile.owner, buffers.AllocTileOp) and tile.owner.addr:
+    if isinstance(tile.owner, buffers.AllocOp) and tile.owner.addr and not buffers.is_rebound(tile):
         return writer.operand(tile.owner.addr, Binding.SUM)
     return f"reinterpret_cast<uint64_t>({writer.member(tile, 'data')}())"
 
@@ -64,16 +89,34 @@ def _reshape(writer: Writer, op: buffers.TReshapeOp) -> None:
         writer.code.add(f"TASSIGN({name}, {_address(writer, op.src)});", serves=name)
 
 
+@handles(buffers.BitcastOp)
+def _bitcast(writer: Writer, op: buffers.BitcastOp) -> None:
+    sizes = [
+        _valid_size(writer, op.src, axis) for axis, typed in enumerate(tile_of(op.src).valid_shape) if typed is None
+    ]
+    name = _declare_sized(writer, op.result, sizes)
+    writer.code.add(f"TASSIGN({name}, {_address(writer, op.src)});", serves=name)
+
+
 @handles(buffers.SetValidShapeOp)
 def _set_valid_shape(writer: Writer, op: buffers.SetValidShapeOp) -> None:
     line = f"{writer.member(op.source, 'SetValidShape')}({writer[op.valid_row]}, {writer[op.valid_col]});"
     # Through a parameter or a pointer, the change reaches a tile that has another name.
-    is_shared = op.source in writer.pointed or is_parameter(op.source)
+    is_shared = op.source in writer.pointed or is_parameter(op.source) or isinstance(op.source.owner, buffers.TAssignOp)
     writer.code.add(line, serves=None if is_shared else writer[op.source])
 
 
 @handles(buffers.GetValidShapeOp)
 def _get_valid_shape(writer: Writer, op: buffers.GetValidShapeOp) -> None:
-    for result, typed, getter in zip(op.results, tile_of(op.source).valid_shape, ("Row", "Col"), strict=True):
-        text = writer.member(op.source, f"GetValid{getter}()") if typed is None else str(typed)
-        writer.define(result, Expression(text), may_inline=False)
+    for axis, result in enumerate(op.results):
+        writer.define(result, Expression(_valid_size(writer, op.source, axis)), may_inline=False)
+
+
+@handles(buffers.ValidSizeOp)
+def _get_valid_size(writer: Writer, op: buffers.ValidSizeOp) -> None:
+    writer.define(op.result, Expression(_valid_size(writer, op.src, op.AXIS)), may_inline=False)
+
+
+def _valid_size(writer: Writer, tile: SSAValue, axis: int) -> str:
+    typed = tile_of(tile).valid_shape[axis]
+    return writer.member(tile, ("GetValidRow()", "GetValidCol()")[axis]) if typed is None else str(typed)

@@ -1,4 +1,7 @@
-"""Checks the on-chip addresses that the input gives."""
+"""Checks the on-chip addresses that the input gives, or that it gives none."""
+
+from dataclasses import dataclass
+from typing import Literal
 
 from xdsl.context import Context
 from xdsl.dialects import scf
@@ -6,72 +9,65 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from ptoas.dialects.diagnostics import op_error
-from ptoas.dialects.pto.base import arch_of
-from ptoas.dialects.pto.buffers import AllocTileOp
+from ptoas.dialects.context import report
+from ptoas.dialects.diagnostics import about, op_error
+from ptoas.dialects.pto.base import PTOOp, arch_of
+from ptoas.dialects.pto.buffers import AllocOp, TAssignOp
+from ptoas.dialects.pto.effects import Padded
 from ptoas.dialects.pto.frontend_queues import ReserveBufferOp
-from ptoas.dialects.pto.target import Arch, Space, memory
+from ptoas.dialects.pto.target import Arch, Space, memory, tolerated_bytes
 from ptoas.dialects.pto.types import tile_of
 from ptoas.lowering.analysis.linear import Linear, Unknown
 from ptoas.lowering.analysis.values import Values
 
-_NO_PLANNER = "and planning memory is not supported: give each address, and pass --pto-level=level3"
 
-
+@dataclass(frozen=True)
 class CheckAddresses(ModulePass):
     """Check that each tile and reserved buffer has an aligned address inside its memory."""
 
     name = "pto-check-addresses"
+    given: Literal["all", "some", "none"] = "all"
+    """Which addresses the input is to give."""
+    sync_follows: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         arch, values = arch_of(op), Values()
         for inner in op.walk():
-            if isinstance(inner, AllocTileOp):
-                if inner.addr is None:
-                    raise op_error(inner, "requires an 'addr' operand at level3")
-                tile = tile_of(inner.result)
-                address = values.of(inner.addr)
-                _check_place(inner, arch, tile.space, address, tile.size_bytes)
-                if address.terms and address.terms.keys() <= _counters_run_in_full(inner, values):
-                    for extreme in address.range:
-                        _check_place(inner, arch, tile.space, Linear(extreme), tile.size_bytes)
+            if isinstance(inner, AllocOp):
+                size = 0 if _is_placeholder(inner, arch) else inner.size_bytes
+                address = values.of(inner.addr) if inner.addr else Linear(0)
+                _check_place(ctx if inner.addr else None, inner, arch, inner.tile.space, address, size, values)
+                self._check_presence(inner, inner.addr is not None, "an 'addr' operand")
             elif isinstance(inner, ReserveBufferOp):
-                if inner.base is None:
-                    raise op_error(inner, "requires auto = false and a base at level3")
-                _check_place(inner, arch, inner.space.data, Linear(inner.base.value.data), inner.size.value.data)
+                if inner.base is not None:
+                    address = Linear(inner.base.value.data)
+                    _check_place(ctx, inner, arch, inner.space.data, address, inner.size.value.data, values)
+                self._check_presence(inner, inner.base is not None, "auto = false and a base")
+            elif isinstance(inner, TAssignOp):
+                tile = tile_of(inner.tile)
+                _check_place(ctx, inner, arch, tile.space, values.of(inner.addr), tile.size_bytes, values)
+                if self.given != "all":
+                    raise op_error(inner, "is only supported when --pto-level=level3")
+                if self.sync_follows:
+                    raise op_error(inner, "requires automatic sync to be disabled; pto.alloc_tile takes any address")
+
+    def _check_presence(self, op: Operation, is_given: bool, what: str) -> None:
+        if self.given == "all" and not is_given:
+            raise op_error(op, f"requires {what} at level3")
+        if self.given == "none" and is_given:
+            raise op_error(op, f"has {what}, which needs --pto-level=level3 or --allow-fixed-addresses")
 
 
-class PlanMemory(ModulePass):
-    """Refuse tiles and reserved buffers below level3, where the compiler would have to place them."""
-
-    name = "pto-plan-memory"
-
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        from xdsl.dialects.builtin import BoolAttr, IntegerAttr, i32, i64
-
-        from ptoas.dialects.pto.base import function_of
-        from ptoas.lowering.rewriting import constant_before, replace
-
-        top: dict[object, int] = {}
-        for inner in list(op.walk()):
-            if isinstance(inner, AllocTileOp | ReserveBufferOp):
-                if (inner.addr if isinstance(inner, AllocTileOp) else inner.base) is not None:
-                    raise op_error(inner, "has an address, which only --pto-level=level3 takes")
-                is_tile = isinstance(inner, AllocTileOp)
-                key = function_of(inner), tile_of(inner.result).space if is_tile else inner.space.data
-                at = top.get(key, 0)
-                top[key] = (
-                    at + -(-(tile_of(inner.result).size_bytes if is_tile else inner.size.value.data) // 512) * 512
-                )
-                if is_tile:
-                    replace(
-                        inner,
-                        inner.make(
-                            inner.named_operands() | {"addr": constant_before(inner, at, i64)}, inner.result_types
-                        ),
-                    )
-                else:
-                    inner.base, inner.auto = IntegerAttr(at, i32), BoolAttr.from_bool(False)
+def _is_placeholder(op: AllocOp, arch: Arch) -> bool:
+    """Whether the tile is given only to calls that leave it alone, as a5's do with most scratch tiles."""
+    tile = op.results[0]
+    for use in tile.uses:
+        user = use.operation
+        if not isinstance(user, PTOOp) or user.operand("tmp") is not tile:
+            return False
+        if any(access.target in (tile, Padded(tile)) for phase in user.phases(arch) for access in phase.accesses):
+            return False
+    return tile.first_use is not None
 
 
 def _counters_run_in_full(op: Operation, values: Values) -> set[Unknown | None]:
@@ -86,13 +82,20 @@ def _counters_run_in_full(op: Operation, values: Values) -> set[Unknown | None]:
     return counters
 
 
-def _check_place(op: Operation, arch: Arch, space: Space, address: Linear, size: int) -> None:
-    """Refuses an address that is wrong in every run."""
+def _check_place(
+    ctx: Context | None, op: Operation, arch: Arch, space: Space, address: Linear, size: int, values: Values
+) -> None:
+    """Refuses an address that is wrong in every run, or in some iteration that is sure to come."""
     capacity, alignment = memory(arch, space)
     low, high = address.range
-    if high < 0:
-        raise op_error(op, f"has the negative address {high}")
-    if (end := max(low, 0) + size) > capacity:
-        raise op_error(op, f"covers bytes {end - size} to {end} of {space}, which has {capacity} bytes on {arch}")
+    takes_all = address.terms and address.terms.keys() <= _counters_run_in_full(op, values)
+    if (lowest := low if takes_all else high) < 0:
+        raise op_error(op, f"has the negative address {lowest}")
+    if (end := max(high if takes_all else low, 0) + size) > capacity:
+        message = f"covers bytes {end - size} to {end} of {space}, which has {capacity} bytes on {arch}"
+        if end > tolerated_bytes(arch, space):
+            raise op_error(op, message if ctx else f"is a {space} overflow by itself: it {message}")
+        if ctx:
+            report(ctx, about(op, "warning", f"'{op.name}' op {message}"))
     if address.constant % alignment and not any(step % alignment for step in address.terms.values()):
         raise op_error(op, f"expects its address in {space} to be aligned to {alignment} bytes, but it is {low}")

@@ -4,29 +4,31 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects import func, scf
+from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, i64
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import about, op_error
-from ptoas.dialects.pto.base import SEGMENT_SIZES, PTOOp, arch_of, functions
+from ptoas.dialects.pto.base import PTOOp, arch_of, functions
 from ptoas.dialects.pto.buffers import AllocTileOp, GetValidShapeOp
 from ptoas.dialects.pto.dps import scratch_tile
 from ptoas.dialects.pto.effects import FixedBytes, Slots, Target
 from ptoas.dialects.pto.frontend_queues import ReserveBufferOp
 from ptoas.dialects.pto.queues import InitializePipeOp
 from ptoas.dialects.pto.sync import BarrierOp, is_synchronised_by_hand
-from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, Space, plannable_bytes, round_up, runs_in_order
+from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, Space, plannable_bytes, runs_in_order
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import TileBufType
 from ptoas.dialects.pto.views import INDEX
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.analysis.footprints import EVERYWHERE, Footprints
+from ptoas.lowering.analysis.handovers import is_loop
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Values
-from ptoas.lowering.rewriting import constant_before, insert_before, replace
+from ptoas.lowering.memory.packing import first_gap
+from ptoas.lowering.rewriting import constant_before, insert_before
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,27 @@ class PlaceScratch(ModulePass):
                     _supply(ctx, user, free, arch, gets_sync=gets_sync)
 
 
+def supply_unplaced_scratch(function: func.FuncOp, arch: Arch, *, for_hidden: bool) -> None:
+    """Adds tiles for the planner to place: those that are required or, if asked, those that spare hidden scratch."""
+    for user in [op for op in function.walk() if isinstance(op, PTOOp)]:
+        if tile := user.missing_scratch(arch):
+            _add_scratch(user, tile, None)
+        elif for_hidden and (hidden := user.hidden_scratch(arch)) and _takes_scratch(user):
+            _add_scratch(user, scratch_tile(user.operands[0], hidden.size), None)
+
+
+def _takes_scratch(op: PTOOp) -> bool:
+    return "tmp" in op.named_operands()
+
+
 def _supply(ctx: Context, user: PTOOp, free: "_FreeBytes", arch: Arch, *, gets_sync: bool) -> None:
     required, hidden = user.missing_scratch(arch), user.hidden_scratch(arch)
     if required:
         tile = required
     elif hidden and free.may_hold_data(hidden, user):
+        if not _takes_scratch(user):
+            report(ctx, about(user, "warning", _overwrites(hidden)))
+            return
         tile = scratch_tile(user.operands[0], hidden.size)
     else:
         return
@@ -68,9 +86,13 @@ def _supply(ctx: Context, user: PTOOp, free: "_FreeBytes", arch: Arch, *, gets_s
     elif required:
         raise op_error(user, f"needs a scratch tile of {size} bytes, and vec has no such gap; pass a tmp tile")
     elif hidden:
-        place = f"vec bytes {hidden.start} to {hidden.start + hidden.size}"
-        warning = f"the library overwrites {place} here, which may hold a tile; pass a tmp tile"
-        report(ctx, about(user, "warning", warning))
+        report(ctx, about(user, "warning", f"{_overwrites(hidden)}; pass a tmp tile"))
+
+
+def _overwrites(hidden: FixedBytes) -> str:
+    return (
+        f"the library overwrites vec bytes {hidden.start} to {hidden.start + hidden.size} here, which may hold a tile"
+    )
 
 
 class _FreeBytes:
@@ -102,7 +124,7 @@ class _FreeBytes:
     def _span(self, op: Operation) -> Range:
         """The op's own place in the text or, in a loop, the whole of the outermost one."""
         *_, outermost = op, *_enclosing_loops(op)
-        last = outermost if outermost is op else outermost.regions[0].block.last_op
+        last = outermost if outermost is op else outermost.regions[-1].block.last_op
         assert last is not None
         return Range(self._order[outermost], self._order[last])
 
@@ -123,11 +145,7 @@ class _FreeBytes:
         return self._first_gap((hull for hull, when in self._uses.items() if when.high >= self._order[user]), size)
 
     def _first_gap(self, used: Iterable[Range], size: int) -> int | None:
-        start = 0
-        for low, high in sorted(used):
-            if low - start >= size:
-                break
-            start = max(start, round_up(high + 1, BLOCK_BYTES))
+        start = first_gap(used, size, BLOCK_BYTES)
         return start if start + size <= self._capacity else None
 
 
@@ -149,17 +167,16 @@ def _targets(op: Operation, arch: Arch) -> Iterator[Target]:
 
 def _enclosing_loops(op: Operation) -> Iterator[Operation]:
     while parent := op.parent_op():
-        if isinstance(op := parent, scf.ForOp):
+        if is_loop(op := parent):
             yield op
 
 
-def _add_scratch(user: PTOOp, tile: Tile, address: int) -> None:
-    operands = {"addr": constant_before(user, address, i64)}
+def _add_scratch(user: PTOOp, tile: Tile, address: int | None) -> None:
+    operands = {} if address is None else {"addr": constant_before(user, address, i64)}
     if None in tile.valid_shape:
         query = GetValidShapeOp.make({"source": user.operand(user.SCRATCH_VALID_LIKE)}, [INDEX, INDEX])
         sizes = zip(("valid_row", "valid_col"), insert_before(user, query), tile.valid_shape, strict=True)
         operands |= {name: size for name, size, typed in sizes if typed is None}
     (scratch,) = insert_before(user, AllocTileOp.make(operands, [TileBufType(tile)]))
     scratch.name_hint = "scratch"
-    attributes = {name: value for name, value in (user.properties | user.attributes).items() if name != SEGMENT_SIZES}
-    replace(user, user.make(user.named_operands() | {"tmp": scratch}, user.result_types, attributes))
+    user.set_operands(user.named_operands() | {"tmp": scratch})

@@ -1,0 +1,163 @@
+"""Places pieces in one memory so that those in conflict share no byte, at the least cost or in the fewest bytes."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
+
+from ptoas.dialects.pto.target import round_up
+from ptoas.lowering.analysis.linear import Range
+
+_FORBIDDEN = 1 << 62
+_MOST_ROUNDS = 4
+
+
+class Piece:
+    def __init__(self, size: int, first: int, last: int) -> None:
+        self.size, self.first, self.last = size, first, last
+        """Its bytes, and the first and last point at which it is live."""
+        self.conflicts: set[Piece] = set()
+        self.partners: set[Piece] = set()
+        """Those with which it may share all its bytes or none."""
+        self.barred: list[Range] = []
+        self.costs: dict[Piece, int] = {}
+        """What it costs to share a byte with each of these."""
+
+    def absorb(self, other: "Piece") -> None:
+        """Takes the place of a piece that must have the same address, before any has costs or barred bytes."""
+        self.first, self.last = min(self.first, other.first), max(self.last, other.last)
+        for neighbour in other.conflicts:
+            neighbour.conflicts.remove(other)
+            neighbour.conflicts.add(self)
+        for neighbour in other.partners:
+            neighbour.partners.remove(other)
+            neighbour.partners.add(self)
+        self.conflicts |= other.conflicts
+        self.partners = (self.partners | other.partners) - {self}
+
+
+Layout = dict[Piece, int]
+Order = Callable[[Piece], tuple[int, ...]]
+
+_ORDERS: tuple[Order, ...] = (
+    lambda piece: (-piece.size, piece.first),
+    lambda piece: (piece.first, -piece.size),
+    lambda piece: (-piece.size * (piece.last - piece.first), piece.first),
+    lambda piece: (-piece.size, -piece.last),
+    lambda piece: (piece.first - piece.last, -piece.size),
+)
+
+
+def end_of(layout: Layout) -> int:
+    return max((address + piece.size for piece, address in layout.items()), default=0)
+
+
+def cost_of(layout: Layout) -> int:
+    return sum(cost for piece in layout for other, cost in piece.costs.items() if overlap(layout, piece, other))
+
+
+def overlap(layout: Layout, first: Piece, second: Piece) -> bool:
+    return layout[first] < layout[second] + second.size and layout[second] < layout[first] + first.size
+
+
+def first_gap(taken: Iterable[Range], size: int, alignment: int, start: int = 0) -> int:
+    for low, high in sorted(taken):
+        if low - start >= size:
+            break
+        start = max(start, round_up(high + 1, alignment))
+    return start
+
+
+class Packer:
+    def __init__(self, pieces: Sequence[Piece], alignment: int, taken: list[Range]) -> None:
+        self._pieces, self._alignment, self._taken = pieces, alignment, taken
+
+    def apart(self) -> Layout:
+        """No two pieces share a byte."""
+        layout: Layout = {}
+        start = 0
+        for piece in self._pieces:
+            layout[piece] = first_gap((*self._taken, *piece.barred), piece.size, self._alignment, start)
+            start = round_up(layout[piece] + piece.size, self._alignment)
+        return layout
+
+    def tightest(self, enough: int) -> Layout:
+        """The layout that ends lowest among several tries, which stop at one that ends by `enough`."""
+        best = None
+        for layout in self._tight_layouts():
+            if best is None or end_of(layout) < end_of(best):
+                best = layout
+            if end_of(best) <= enough:
+                break
+        assert best is not None
+        return best
+
+    def cheapest(self, capacity: int) -> Layout:
+        """The layout with the least cost that fits, or the tightest if none does."""
+        found = []
+        for order in _ORDERS[:2]:
+            if (layout := self._greedy(sorted(self._pieces, key=order), capacity)) is not None:
+                if not cost_of(layout):
+                    return layout
+                found.append(layout)
+        if end_of(tight := self.tightest(0)) > capacity and not found:
+            return tight
+        found += [tight] * (end_of(tight) <= capacity)
+        return min((self._improved(layout, capacity) for layout in found), key=cost_of)
+
+    def _tight_layouts(self) -> Iterator[Layout]:
+        for order in _ORDERS:
+            pieces = sorted(self._pieces, key=order)
+            for _ in range(_MOST_ROUNDS):
+                layout = self._greedy(pieces, None)
+                assert layout is not None
+                yield layout
+                # Those that ended up on top choose first in the next round.
+                end = end_of(layout)
+                pieces.sort(key=lambda piece: layout[piece] + piece.size < end)
+
+    def _greedy(self, pieces: list[Piece], capacity: int | None) -> Layout | None:
+        """With no capacity, each piece takes the lowest address whatever it costs."""
+        layout: Layout = {}
+        for piece in pieces:
+            cost, layout[piece] = self._best_address(piece, layout, capacity or _FORBIDDEN, weighs=bool(capacity))
+            if cost >= _FORBIDDEN:
+                return None
+        return layout
+
+    def _improved(self, layout: Layout, capacity: int) -> Layout:
+        """Moves one piece at a time, the costliest first, for as long as that helps."""
+
+        def own_cost(piece: Piece) -> int:
+            return sum(cost for other, cost in piece.costs.items() if overlap(layout, piece, other))
+
+        for _ in range(_MOST_ROUNDS):
+            has_moved = False
+            for piece in sorted(self._pieces, key=own_cost, reverse=True):
+                if now := own_cost(piece):
+                    cost, address = self._best_address(piece, layout, capacity, weighs=True)
+                    if cost < now:
+                        layout[piece], has_moved = address, True
+            if not has_moved:
+                break
+        return layout
+
+    def _best_address(self, piece: Piece, layout: Layout, capacity: int, *, weighs: bool = False) -> tuple[int, int]:
+        """The least cost at which the piece fits among those in the layout, and the lowest address that has it."""
+        spans = [(low, high + 1, _FORBIDDEN) for low, high in (*self._taken, *piece.barred)]
+        partners = [layout[other] for other in piece.partners - piece.conflicts if other in layout]
+        weights = dict.fromkeys(piece.conflicts | piece.partners, _FORBIDDEN)
+        for neighbours in (weights, piece.costs) if weighs else (weights,):
+            spans += [
+                (at, at + other.size, w) for other, w in neighbours.items() if (at := layout.get(other)) is not None
+            ]
+        by_start, by_end = sorted(spans), sorted(spans, key=lambda span: span[1])
+        starts, ends = [span[0] for span in by_start], [span[1] for span in by_end]
+        started = list(accumulate((span[2] for span in by_start), initial=0))
+        ended = list(accumulate((span[2] for span in by_end), initial=0))
+        best = (_FORBIDDEN, 0)
+        for address in sorted({0, *partners, *(round_up(end, self._alignment) for end in ends)}):
+            if address + piece.size > capacity or not best[0]:
+                break
+            cost = started[bisect_left(starts, address + piece.size)] - ended[bisect_right(ends, address)]
+            best = min(best, (cost - partners.count(address) * _FORBIDDEN, address))
+        return best
