@@ -1,32 +1,68 @@
 """Rewrites forms that the language allows but the library does not run correctly."""
 
+from itertools import combinations
+
 from xdsl.context import Context
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
 
+from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto.attributes import BLayout
-from ptoas.dialects.pto.base import arch_of
-from ptoas.dialects.pto.buffers import GetValidShapeOp, SetValidShapeOp, SubViewOp, TReshapeOp, is_narrow
+from ptoas.dialects.pto.base import arch_of, functions
+from ptoas.dialects.pto.buffers import GetValidShapeOp, SetValidShapeOp, SubViewOp, TReshapeOp, is_narrow, storage_of
+from ptoas.dialects.pto.fixpipe import VEC_TO_VEC
 from ptoas.dialects.pto.movement import TMovOp
-from ptoas.dialects.pto.target import Arch, Space
+from ptoas.dialects.pto.target import Arch
 from ptoas.dialects.pto.types import TileBufType, tile_of
 from ptoas.dialects.pto.views import INDEX
+from ptoas.lowering.analysis.footprints import Footprints
+from ptoas.lowering.analysis.values import Values
 from ptoas.lowering.rewriting import insert_before
 
 
 class Normalise(ModulePass):
-    """On a5, turn a copy of column-major vec tiles into a copy of the same bytes seen as rows."""
+    """Drop unused copies of a tile onto itself. On a5, copy column-major vec tiles as the same bytes seen as rows."""
 
     name = "pto-normalise"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if arch_of(op) is not Arch.A5:
-            return
-        for move in [move for move in op.walk() if isinstance(move, TMovOp)]:
-            tiles = map(tile_of, move.operands)
-            if all(tile.space is Space.VEC and not tile.is_row_major and not tile.is_boxed for tile in tiles):
-                move.operands = [_transposed(operand, move) for operand in move.operands]
+        arch = arch_of(op)
+        for function in functions(op):
+            footprints = Footprints(function, Values())
+            for move in [move for move in function.walk() if isinstance(move, TMovOp) and move.route == VEC_TO_VEC]:
+                tiles = tile_of(move.src), tile_of(move.dst)
+                if move.tmp:
+                    _require_apart(move, footprints)
+                elif _is_idle(move, footprints):
+                    Rewriter.erase_op(move)
+                elif arch is Arch.A5 and not any(tile.is_row_major or tile.is_boxed for tile in tiles):
+                    move.operands = [_transposed(operand, move) for operand in move.operands]
+
+
+def _is_idle(move: TMovOp, footprints: Footprints) -> bool:
+    """Whether the copy is onto its own bytes, and so costs a barrier for nothing.
+
+    One whose dst is used again does nothing either, but stays, so that the library calls are upstream's.
+    """
+    return (
+        all(use.operation is move for use in move.dst.uses)
+        and storage_of(move.src) == storage_of(move.dst)
+        and footprints.start_alike(move.src, move.dst)
+    )
+
+
+def _require_apart(move: TMovOp, footprints: Footprints) -> None:
+    """A repack reads out of order. Tiles whose addresses come at run time are the author's to keep apart."""
+    for (first, one), (second, other) in combinations(zip(("src", "dst", "tmp"), move.operands, strict=True), 2):
+        if second == "tmp" and move.groups_rows:
+            continue
+        addresses = footprints.address(one), footprints.address(other)
+        are_fixed = all(address and address.start is not None and not address.start.terms for address in addresses)
+        overlap = are_fixed and any(a.may_overlap(b) for a in footprints.of(one) for b in footprints.of(other))
+        if overlap or footprints.start_alike(one, other):
+            raise op_error(move, f"expects {first} and {second} of a repack not to share bytes")
 
 
 def _transposed(value: SSAValue, user: TMovOp) -> SSAValue:

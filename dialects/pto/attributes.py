@@ -88,6 +88,8 @@ class Layout(StrEnum):
     ND = "nd"
     DN = "dn"
     NZ = "nz"
+    MX_A_ZZ = "mx_a_zz"
+    MX_B_NN = "mx_b_nn"
 
 
 class KernelKind(StrEnum):
@@ -167,6 +169,9 @@ class AccPhase(StrEnum):
 class ReluPreMode(StrEnum):
     NoRelu = "no_relu"
     NormalRelu = "normal_relu"
+    ScalarRelu = "scalar_relu"
+    VectorRelu = "vector_relu"
+    Pwl = "pwl"
 
 
 class AccToVecMode(StrEnum):

@@ -1,5 +1,6 @@
 """Matrix products on the cube unit."""
 
+from collections.abc import Iterator
 from typing import ClassVar
 
 from xdsl.irdl import irdl_op_definition, opt_prop_def
@@ -31,23 +32,26 @@ class MatmulOp(DpsOp):
     accPhase = opt_prop_def(AccPhaseAttr, default_value=AccPhaseAttr(AccPhase.Unspecified))
     PIPE: ClassVar[Pipe | None] = Pipe.M
     FILLS: ClassVar[bool] = True
-    READS: ClassVar[tuple[str, ...]] = ("acc_in", "lhs", "rhs")
-    DTYPES: ClassVar[DTypes] = DTypes("i8 f16 bf16 f32", a5_also="f8")
+    READS: ClassVar[tuple[str, ...]] = ("acc_in", "lhs", "lhs_scale", "rhs", "rhs_scale", "bias")
+    DTYPES: ClassVar[DTypes] = DTypes("i8 f16 bf16 f32", a5_also="f8 hif8")
+    ONE_ROW: ClassVar[bool] = False
+    """Whether lhs and dst are vectors."""
 
     def check(self, arch: Arch) -> None:
         rules.in_space(self, Space.LEFT, "lhs")
         rules.in_space(self, Space.RIGHT, "rhs")
         rules.in_space(self, Space.ACC, "acc_in", "dst")
+        rules.in_space(self, Space.BIAS, "bias")
         tiles = dict(rules.tiles(self, "lhs", "rhs", "dst"))
         lhs, rhs, dst = tiles.values()
         rules.dtype_in(self, self.DTYPES, arch, "lhs", "rhs")
-        if {family(lhs.dtype), family(rhs.dtype)} != {"f8"}:
+        if {family(lhs.dtype), family(rhs.dtype)} not in ({"f8"}, {"f4"}):
             rules.same_dtype(self, "lhs", "rhs")
         product = "i32" if family(lhs.dtype) == "i8" else "f32"
         rules.require(
             family(dst.dtype) == product, f"expects dst to be {product} for {lhs.dtype} inputs, not {dst.dtype}"
         )
-        rules.same_dtype(self, "dst", "acc_in")
+        rules.same_dtype(self, "dst", "acc_in", "bias")
         require_own_pitch(self, "acc_in", "dst")
         rules.require(
             _agree(lhs, COLS, rhs, ROWS) and _agree(lhs, ROWS, dst, ROWS) and _agree(rhs, COLS, dst, COLS),
@@ -57,33 +61,88 @@ class MatmulOp(DpsOp):
         rules.require(
             max(side or 0 for side in sides) <= _LARGEST_SIDE, f"expects m, k and n of at most {_LARGEST_SIDE}"
         )
+        for name, tile in rules.tiles(self, *("lhs", "dst") * self.ONE_ROW):
+            rules.require(tile.valid_rows in (1, None), f"expects {name} to have one valid row, not {tile.valid_rows}")
+        for _, bias in rules.tiles(self, "bias"):
+            rules.require(bias.rows == 1, f"expects bias to have one row, not {bias.rows}")
         if arch is Arch.A5:
+            rules.row_major(self, "bias")
             for name, (blayout, slayout) in _A5_LAYOUTS.items():
                 rules.require(
                     (tiles[name].blayout, tiles[name].slayout) == (blayout, slayout),
                     f"expects {name} to use blayout={blayout}, slayout={slayout} on a5",
                 )
 
+    def doubts(self, arch: Arch) -> Iterator[str]:
+        yield from super().doubts(arch)
+        if len({tile for _, tile in rules.tiles(self, "acc_in", "dst")}) > 1:
+            yield "has different types for acc_in and dst, but the library takes one type for both"
 
-@irdl_op_definition
-class TMatmulOp(MatmulOp):
-    """dst = lhs @ rhs"""
 
-    name = "pto.tmatmul"
+class _PlainOp(MatmulOp):
     lhs = tile_operand()
     rhs = tile_operand()
     dst = tile_operand()
-    INS: ClassVar = ("lhs", "rhs")
+    INS: ClassVar[tuple[str, ...]] = ("lhs", "rhs")
 
 
-@irdl_op_definition
-class TMatmulAccOp(MatmulOp):
-    """dst = acc_in + lhs @ rhs"""
-
-    name = "pto.tmatmul.acc"
+class _AccumulatingOp(MatmulOp):
     acc_in = tile_operand()
     lhs = tile_operand()
     rhs = tile_operand()
     dst = tile_operand()
-    INS: ClassVar = ("acc_in", "lhs", "rhs")
-    TIED: ClassVar = "acc_in"
+    INS: ClassVar[tuple[str, ...]] = ("acc_in", "lhs", "rhs")
+    TIED: ClassVar[str] = "acc_in"
+
+
+class _BiasedOp(MatmulOp):
+    lhs = tile_operand()
+    rhs = tile_operand()
+    bias = tile_operand()
+    dst = tile_operand()
+    INS: ClassVar[tuple[str, ...]] = ("lhs", "rhs", "bias")
+
+
+@irdl_op_definition
+class TMatmulOp(_PlainOp):
+    """dst = lhs @ rhs"""
+
+    name = "pto.tmatmul"
+
+
+@irdl_op_definition
+class TMatmulAccOp(_AccumulatingOp):
+    """dst = acc_in + lhs @ rhs"""
+
+    name = "pto.tmatmul.acc"
+
+
+@irdl_op_definition
+class TMatmulBiasOp(_BiasedOp):
+    """dst = lhs @ rhs + bias, with bias added to each row"""
+
+    name = "pto.tmatmul.bias"
+
+
+@irdl_op_definition
+class TGemvOp(_PlainOp):
+    """dst = lhs @ rhs, for an lhs of one row"""
+
+    name = "pto.tgemv"
+    ONE_ROW: ClassVar = True
+
+
+@irdl_op_definition
+class TGemvAccOp(_AccumulatingOp):
+    """dst = acc_in + lhs @ rhs, for an lhs of one row"""
+
+    name = "pto.tgemv.acc"
+    ONE_ROW: ClassVar = True
+
+
+@irdl_op_definition
+class TGemvBiasOp(_BiasedOp):
+    """dst = lhs @ rhs + bias, for an lhs of one row"""
+
+    name = "pto.tgemv.bias"
+    ONE_ROW: ClassVar = True

@@ -1,184 +1,149 @@
-"""Copies between global memory and tiles, and from tile to tile."""
+"""Copies of a whole tile."""
 
-from collections.abc import Iterator
-from math import prod
-from typing import ClassVar
+from typing import ClassVar, Self
 
-from xdsl.dialects.builtin import IndexType
-from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def
+from xdsl.dialects.builtin import i64
+from xdsl.ir import SSAValue
+from xdsl.irdl import irdl_op_definition, opt_operand_def, opt_prop_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
 
-from ptoas.dialects.pto import attributes as attrs
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import AtomicType, PadValue, ReluPreMode, SLayout, STPhase
-from ptoas.dialects.pto.base import constant_of
+from ptoas.dialects.pto.attributes import SLayout
 from ptoas.dialects.pto.buffers import require_own_pitch
-from ptoas.dialects.pto.dps import DpsOp, tile_operand
-from ptoas.dialects.pto.dtypes import DTypes, family
-from ptoas.dialects.pto.effects import Access, Kind, Padded, Role
-from ptoas.dialects.pto.target import Arch, Pipe, Space
-from ptoas.dialects.pto.tile import shape_text
-from ptoas.dialects.pto.types import PartitionTensorViewType, array_of, tile_of
+from ptoas.dialects.pto.dps import tile_operand
+from ptoas.dialects.pto.effects import Access, Kind, Phase, Role
+from ptoas.dialects.pto.extents import tile_covers
+from ptoas.dialects.pto.fixpipe import TileMoveOp, parse_typed_operand, print_clause
+from ptoas.dialects.pto.modes import MxGroupAxis, MxGroupAxisAttr
+from ptoas.dialects.pto.target import Arch, Pipe, Space, round_up
+from ptoas.dialects.pto.tile import SCALE_FRACTAL, shape_text
+from ptoas.dialects.pto.types import TileBufType, tile_of
 
-_TRANSFERABLE = DTypes("i8 i16 i32 i64 f16 bf16 f32", a5_also="f8")
-_FROM_ACCUMULATOR = DTypes("i32 f16 bf16 f32")
-
-# (source space, destination space): the pipe that moves the data
-_ROUTES = {
-    (Space.VEC, Space.VEC): Pipe.V,
-    (Space.VEC, Space.MAT): Pipe.MTE3,
-    (Space.MAT, Space.LEFT): Pipe.MTE1,
-    (Space.MAT, Space.RIGHT): Pipe.MTE1,
-    (Space.MAT, Space.BIAS): Pipe.MTE1,
-    (Space.MAT, Space.SCALING): Pipe.FIX,
-    (Space.ACC, Space.MAT): Pipe.FIX,
-    (Space.ACC, Space.VEC): Pipe.FIX,
-}
-
-
-@irdl_op_definition
-class TLoadOp(DpsOp):
-    """Copies a view of global memory into a tile."""
-
-    name = "pto.tload"
-    src = operand_def(PartitionTensorViewType)
-    dst = tile_operand()
-    INS: ClassVar = ("src",)
-    PIPE: ClassVar = Pipe.MTE2
-    KIND: ClassVar = Kind.LOAD
-    UNSUPPORTED_ATTRIBUTES: ClassVar = ("pad_mode", "init_out_buffer")
-
-    def check(self, arch: Arch) -> None:
-        rules.in_space(self, (Space.VEC, Space.MAT), "dst")
-        rules.dtype_in(self, _TRANSFERABLE, arch, "src", "dst")
-        rules.same_element_size(self, "src", "dst")
-        rules.positive_sizes(self, "src")
-        dst = tile_of(self.dst)
-        if arch is Arch.A5 and dst.space is Space.VEC and dst.is_boxed:
-            is_nz = not dst.is_row_major and dst.slayout is SLayout.RowMajor
-            rules.require(is_nz, "expects a boxed vec dst to use blayout=col_major, slayout=row_major on a5")
-
-    def doubts(self, arch: Arch) -> Iterator[str]:
-        yield from super().doubts(arch)
-        shape, dst = array_of(self.src).shape, tile_of(self.dst)
-        if prod(size or 0 for size in shape) > dst.rows * dst.cols:
-            yield f"loads {shape_text(shape)} elements into a tile of {shape_text(dst.shape)}"
-
-    def accesses(self, arch: Arch) -> list[Access]:
-        pads = tile_of(self.dst).pad is not PadValue.Null
-        return [Access(self.src, Role.READ), Access(Padded(self.dst) if pads else self.dst, Role.WRITE)]
-
-
-class _FixpipeOp(DpsOp):
-    """A copy that can transform an accumulator on its way out."""
-
-    reluPreMode = opt_prop_def(attrs.ReluPreModeAttr, default_value=attrs.ReluPreModeAttr(ReluPreMode.NoRelu))
-    READS: ClassVar[tuple[str, ...]] = ("src",)
-
-    def check_fixpipe(self, source: Space) -> None:
-        plain = self.reluPreMode.data is ReluPreMode.NoRelu
-        rules.require(plain or source is Space.ACC, "takes reluPreMode only when src is in acc")
-
-
-@irdl_op_definition
-class TStoreOp(_FixpipeOp):
-    """Copies a tile's valid region to a view of global memory, or adds it there."""
-
-    name = "pto.tstore"
-    src = tile_operand()
-    dst = operand_def(PartitionTensorViewType)
-    stPhase = opt_prop_def(attrs.STPhaseAttr, default_value=attrs.STPhaseAttr(STPhase.Unspecified))
-    atomicType = opt_prop_def(attrs.AtomicTypeAttr, default_value=attrs.AtomicTypeAttr(AtomicType.AtomicNone))
-    INS: ClassVar = ("src",)
-
-    def check(self, arch: Arch) -> None:
-        src = tile_of(self.src)
-        rules.in_space(self, (Space.VEC, Space.ACC) if arch is Arch.A5 else (Space.VEC, Space.MAT, Space.ACC), "src")
-        rules.positive_sizes(self, "dst")
-        self.check_fixpipe(src.space)
-        if src.space is Space.ACC:
-            rules.dtype_in(self, DTypes("i32 f32"), arch, "src")
-            rules.dtype_in(self, _FROM_ACCUMULATOR, arch, "dst")
-        else:
-            rules.dtype_in(self, _TRANSFERABLE, arch, "src")
-            rules.same_element_size(self, "src", "dst")
-            held, room = (prod(size or 0 for size in shape) for shape in (src.valid_shape, array_of(self.dst).shape))
-            rules.require(
-                held == room or 0 in (held, room), f"expects dst to have src's {held} valid elements, not {room}"
-            )
-
-    def pipe(self, arch: Arch) -> Pipe:
-        return Pipe.FIX if tile_of(self.src).space is Space.ACC else Pipe.MTE3
-
-
-class TileMoveOp(_FixpipeOp):
-    accToVecMode = opt_prop_def(attrs.AccToVecModeAttr)
-
-    @property
-    def route(self) -> tuple[Space, Space]:
-        (_, src), (_, dst) = rules.tiles(self, "src", "dst")
-        return src.space, dst.space
-
-    def check(self, arch: Arch) -> None:
-        source, target = route = self.route
-        possible = route in _ROUTES and (arch is Arch.A5 or route != (Space.VEC, Space.MAT))
-        rules.require(possible, f"cannot move a tile from {source} to {target} on {arch}")
-        self.check_fixpipe(source)
-        if self.accToVecMode:
-            rules.require(route == (Space.ACC, Space.VEC), "takes accToVecMode only from acc to vec")
-        if source is Space.ACC:
-            rules.dtype_in(self, DTypes("i32 f32"), arch, "src")
-        elif target is not Space.BIAS:
-            rules.same_element_size(self, "src", "dst")
-
-    def pipe(self, arch: Arch) -> Pipe:
-        return _ROUTES[self.route]
+_EXPONENT_TYPES = ["ui8", "!pto.hif8", "!pto.f8E8M0"]
+_BOX_LINES = 16
+_REPACK_HEADER_BYTES = 64
 
 
 @irdl_op_definition
 class TMovOp(TileMoveOp):
-    """Copies a tile to another, which may differ in memory and layout."""
+    """Copies a tile to another, which may differ in memory and layout.
+
+    A second tile in scaling scales an accumulator. One in vec is the scratch with which a5 repacks MX exponents
+    into the boxes that the cube reads.
+    """
 
     name = "pto.tmov"
     src = tile_operand()
     dst = tile_operand()
-    INS: ClassVar = ("src",)
-    KIND: ClassVar = Kind.STREAM
-    UNSUPPORTED_ATTRIBUTES: ClassVar = ("grpAxis",)
+    fp = opt_operand_def(TileBufType)
+    preQuantScalar = opt_operand_def(i64)
+    grpAxis = opt_prop_def(MxGroupAxisAttr)
+    INS: ClassVar = ("src", "fp", "preQuantScalar")
+
+    @property
+    def tmp(self) -> SSAValue | None:
+        return second if (second := self.fp) and tile_of(second).space is not Space.SCALING else None
+
+    @property
+    def fp_tile(self) -> SSAValue | None:
+        return None if self.tmp else self.fp
+
+    @property
+    def groups_rows(self) -> bool:
+        return self.grpAxis is not None and self.grpAxis.data is MxGroupAxis.Axis0
 
     def check(self, arch: Arch) -> None:
+        if self.tmp:
+            self._check_repack(arch)
+            return
         super().check(arch)
-        if arch is Arch.A3 or self.route[0] is Space.MAT:
+        source, target = self.route
+        rules.require(not self.grpAxis, "takes grpAxis only for a repack, which has a tmp tile in vec after src")
+        rules.require(not (self.scale and self.is_split), "takes only a single accToVecMode with fp or preQuantScalar")
+        if source is not Space.ACC and target is not Space.BIAS:
+            rules.same_element_size(self, "src", "dst")
+        if arch is Arch.A3 or source is Space.MAT:
             rules.same_shape(self, "src", "dst")
-        if self.route[0] is Space.MAT:
+        if source is Space.MAT:
             require_own_pitch(self, "src", "dst")
 
-
-@irdl_op_definition
-class TExtractOp(TileMoveOp):
-    """dst = the window of src that starts at (index_row, index_col)"""
-
-    name = "pto.textract"
-    src = tile_operand()
-    index_row = operand_def(IndexType)
-    index_col = operand_def(IndexType)
-    dst = tile_operand()
-    INS: ClassVar = ("src", "index_row", "index_col")
-
-    def check(self, arch: Arch) -> None:
-        super().check(arch)
+    def _check_repack(self, arch: Arch) -> None:
         src, dst = tile_of(self.src), tile_of(self.dst)
-        rules.require(dst.space is not Space.BIAS, "cannot extract into bias")
-        if src.space is not Space.ACC:
-            rules.same_dtype(self, "src", "dst")
-        if dst.space in (Space.LEFT, Space.RIGHT):
-            rules.require(family(dst.dtype) in ("i8", "f8", "f16", "bf16", "f32"), f"cannot feed the cube {dst.dtype}")
-        if self.route == (Space.VEC, Space.VEC):
-            alike = (src.blayout, src.slayout) == (dst.blayout, dst.slayout)
-            rules.require(alike, "expects src and dst to have the same layout from vec to vec")
-        starts = constant_of(self.index_row), constant_of(self.index_col)
-        for axis, start, size, room in zip(("rows", "columns"), starts, dst.shape, src.shape, strict=True):
-            if start is not None:
-                rules.require(0 <= start <= room - size, f"reads {axis} {start} to {start + size}, but src has {room}")
+        rules.require(src.space is not Space.ACC, "expects fp in the scaling address space")
+        rules.require(arch is Arch.A5, "repacks with a tmp tile only on a5")
+        rules.require(
+            not (self.preQuantScalar or self.accToVecMode or self.has_relu),
+            "takes no preQuantScalar, accToVecMode or reluPreMode for a repack",
+        )
+        rules.in_space(self, Space.VEC, "src", "tmp", "dst")
+        rules.require(len(set(self.operands)) == 3, "expects src, tmp and dst to be three different tiles")
+        rules.same_dtype(self, "src", "tmp", "dst")
+        rules.require(src.dtype in _EXPONENT_TYPES, f"repacks {rules.one_of(_EXPONENT_TYPES)}, not {src.dtype}")
+        rules.row_major(self, "src", "dst")
+        rules.unboxed(self, "src")
+        rules.require(dst.slayout is SLayout.RowMajor, "expects dst to use the row_major slayout")
+        require_own_pitch(self, "src", "tmp", "dst")
+        sizes = [size for size in (*src.valid_shape, *dst.valid_shape) if size is not None]
+        rules.require(len(sizes) == 4, "expects src and dst to have static valid shapes for a repack")
+        src_rows, src_cols, rows, cols = sizes
+        rules.require(
+            src_rows * src_cols == rows * cols,
+            f"expects as many valid elements in dst as in src, not {rows}x{cols} for {src_rows}x{src_cols}",
+        )
+        rules.require(
+            src_cols == src.cols or (src_rows == 1 and not self.groups_rows),
+            f"expects src's valid elements to have no gaps, but {src_cols} of its {src.cols} columns are valid",
+        )
+        if self.groups_rows:
+            rules.require(
+                src_rows > 0 and src_rows % 2 == src_cols % _BOX_LINES == 0,
+                f"expects src's valid shape to be whole boxes of 2x16 for axis0, not {shape_text(src.valid_shape)}",
+            )
+            return
+        rules.require(cols % 2 == 0, f"expects dst to have an even number of valid columns, not {cols}")
+        padded = round_up(rows, _BOX_LINES) * cols
+        rules.at_least_bytes(self, "src", padded)
+        rules.at_least_bytes(self, "dst", padded)
+        rules.at_least_bytes(self, "tmp", _REPACK_HEADER_BYTES + padded // _BOX_LINES)
 
     def pipe(self, arch: Arch) -> Pipe:
-        return Pipe.MTE1 if self.route[0] is Space.MAT else super().pipe(arch)
+        dst = tile_of(self.dst)
+        # MX scales lie beside left and right. The rest of scaling is the fixpipe's own buffer.
+        if dst.space is Space.SCALING and dst.dtype != "!pto.f8E8M0" and dst.fractal != SCALE_FRACTAL:
+            return Pipe.FIX
+        return super().pipe(arch)
+
+    def accesses(self, arch: Arch) -> list[Access]:
+        if (tmp := self.tmp) is None:
+            return super().accesses(arch)
+        copy = [Access(self.src, Role.READ), Access(self.dst, Role.WRITE)]
+        # Along axis 1, the library also zeroes src's rows up to a whole box.
+        return copy if self.groups_rows else [*copy, Access(self.src, Role.WRITE), Access(tmp, Role.SCRATCH)]
+
+    def phases(self, arch: Arch) -> tuple[Phase, ...]:
+        src, dst = tile_of(self.src), tile_of(self.dst)
+        keeps_order = (src.blayout, src.slayout) == (dst.blayout, dst.slayout)
+        return (Phase(self.pipe(arch), tuple(self.accesses(arch)), Kind.STREAM if keeps_order else Kind.PLAIN),)
+
+    def fills(self, arch: Arch) -> bool:
+        if self.tmp:
+            return self.groups_rows
+        return self.source is Space.MAT or (not self.is_split and tile_covers(self.src, self.dst))
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        parser.parse_keyword("ins")
+        with parser.in_parens():
+            inputs = {"src": parse_typed_operand(parser)}
+            while "preQuantScalar" not in inputs and parser.parse_optional_punctuation(","):
+                value = parse_typed_operand(parser)
+                inputs["fp" if isinstance(value.type, TileBufType) and "fp" not in inputs else "preQuantScalar"] = value
+        return cls.parse_outputs(parser, inputs, {})
+
+    def print(self, printer: Printer) -> None:
+        print_clause(printer, " ins(", self.src)
+        print_clause(printer, ", ", self.fp)
+        print_clause(printer, ", ", self.preQuantScalar)
+        printer.print_string(")")
+        self.print_outputs(printer)

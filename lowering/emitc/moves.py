@@ -1,7 +1,7 @@
 """C++ for the ops that move and pad tiles, and for the cube."""
 
-from ptoas.dialects.pto import fillpad, matmul, movement
-from ptoas.dialects.pto.attributes import AccPhase, AtomicType, ReluPreMode, STPhase, TFillPadMode
+from ptoas.dialects.pto import fillpad, fixpipe, matmul, movement, mx_matmul, transfers, windows
+from ptoas.dialects.pto.attributes import AccPhase, AtomicType, STPhase, TFillPadMode
 from ptoas.lowering.emitc import spelling
 from ptoas.lowering.emitc.tile_ops import library_name, tile_arguments
 from ptoas.lowering.emitc.writer import Writer, handles
@@ -15,23 +15,60 @@ def _fill_pad(writer: Writer, op: fillpad.TFillPadOp) -> None:
 
 @handles(matmul.MatmulOp)
 def _matmul(writer: Writer, op: matmul.MatmulOp) -> None:
+    """The forms of an MX product are overloads of one function."""
     phase = [] if op.accPhase.data is AccPhase.Unspecified else [f"pto::{spelling.enum(op.accPhase.data)}"]
-    writer.call(library_name(op), tile_arguments(writer, op), phase)
+    name, mx, _ = library_name(op).partition("_MX")
+    writer.call(name + mx, tile_arguments(writer, op), phase)
 
 
-@handles(movement.TStoreOp)
-def _store(writer: Writer, op: movement.TStoreOp) -> None:
+@handles(mx_matmul.TGetScaleAddrOp)
+def _scale_address(writer: Writer, op: mx_matmul.TGetScaleAddrOp) -> None:
+    writer.call("TASSIGN", [writer[op.dst], f"GetScaleAddr({writer.member(op.src, 'data')}())"])
+
+
+@handles(transfers.TStoreOp)
+def _store(writer: Writer, op: transfers.TStoreOp) -> None:
     template = [] if op.stPhase.data is STPhase.Unspecified else [spelling.enum(op.stPhase.data)]
-    relu = [] if op.reluPreMode.data is ReluPreMode.NoRelu else [spelling.enum(op.reluPreMode.data)]
+    relu = [spelling.enum(op.reluPreMode.data)] * op.has_relu
     if relu or op.atomicType.data is not AtomicType.AtomicNone:
-        template += [writer.type_of(op.src), f"decltype({writer[op.dst]})", spelling.enum(op.atomicType.data), *relu]
-    writer.call("TSTORE", tile_arguments(writer, op), template)
+        types = [writer.type_of(op.src), f"decltype({writer[op.dst]})", *([writer.type_of(op.fp)] if op.fp else [])]
+        template += [*types, spelling.enum(op.atomicType.data), *relu]
+    writer.call("TSTORE_FP" if op.fp else "TSTORE", _arguments(writer, op), template)
 
 
-@handles(movement.TileMoveOp)
-def _move(writer: Writer, op: movement.TileMoveOp) -> None:
+@handles(fixpipe.TileMoveOp)
+def _move(writer: Writer, op: fixpipe.TileMoveOp) -> None:
+    """With a mode, `fp` selects an overload of the plain function; without one, it has a function of its own."""
     modes = [f"pto::{spelling.enum(op.accToVecMode.data)}"] if op.accToVecMode else []
-    if modes or op.reluPreMode.data is not ReluPreMode.NoRelu:
+    name = library_name(op) + "_FP" * bool(op.fp_tile and not modes)
+    if modes or op.has_relu:
         modes.append(spelling.enum(op.reluPreMode.data))
-    types = [writer.type_of(tile) for tile in (*op.outputs(), op.inputs()[0])]
-    writer.call(library_name(op), tile_arguments(writer, op), types + modes if modes else None)
+    types = [writer.type_of(tile) for tile in (*op.outputs(), op.operands[0], op.fp_tile) if tile]
+    writer.call(name, _arguments(writer, op), types + modes if modes else None)
+
+
+@handles(movement.TMovOp)
+def _move_or_repack(writer: Writer, op: movement.TMovOp) -> None:
+    if op.tmp:
+        writer.call("TMOV", tile_arguments(writer, op), ["0"] * op.groups_rows)
+    elif op.fp and not op.accToVecMode and not op.has_relu:
+        writer.call("TMOV_FP", tile_arguments(writer, op), [writer.type_of(tile) for tile in (op.dst, op.src, op.fp)])
+    else:
+        _move(writer, op)
+
+
+@handles(windows.TInsertOp)
+def _insert(writer: Writer, op: windows.TInsertOp) -> None:
+    if op.tinsertMode:
+        writer.call("TINSERT", tile_arguments(writer, op), [f"pto::{spelling.enum(op.tinsertMode.data)}"])
+    else:
+        _move(writer, op)
+
+
+def _arguments(writer: Writer, op: fixpipe.FixpipeOp) -> list[str]:
+    """A scalar of any other type than the library's would match its parameter pack of events better."""
+    scalar = op.operand("preQuantScalar")
+    return [
+        f"static_cast<uint64_t>({writer[value]})" if value is scalar else writer[value]
+        for value in (*op.outputs(), *op.inputs())
+    ]
