@@ -9,12 +9,15 @@ from ptoas.dialects.pto.target import REAL_PIPES, Pipe
 from ptoas.lowering.sync.hazards import Hazards
 from ptoas.lowering.sync.program import Flag, Node, Sequence, Slot, Step
 
+Signal = tuple[Flag, int]
+"""A flag, and one of its ids."""
+
 
 class Clocks(NamedTuple):
     """For each pipe, and each flag that has been set, the steps that are complete on every path that ran them."""
 
     pipes: dict[Pipe, int]
-    flags: ChainMap[Flag, int]
+    flags: ChainMap[Signal, int]
 
     def fork(self) -> "Clocks":
         """A state to run on without changing this one. It holds only the flags that it changes."""
@@ -44,7 +47,7 @@ class Timeline:
 
     def __init__(self, sequence: Sequence, hazards: Hazards, runs: int) -> None:
         self.first, self.length = sequence.first, sequence.end - sequence.first
-        self.runs = runs
+        self._sequence, self.runs = sequence, runs
         self.run = 0
         self.on_pipe = {pipe: self.in_every_run(hazards.on_pipe[pipe]) for pipe in REAL_PIPES}
 
@@ -69,6 +72,10 @@ class Timeline:
             return self.before(number)
         return clocks.pipes[pipe] | (self.on_pipe[pipe] & self.before(number))
 
+    def signal(self, flag: Flag) -> Signal | None:
+        """The id that a flag uses now. Of a nested loop's several ids that is not known, so they tell nothing."""
+        return (flag, self.run % flag.lag) if flag.lag == 1 or flag.waiter.parent is self._sequence else None
+
     def execute(self, node: Node, clocks: Clocks, visit: Visitor | None = None) -> None:
         """Runs a node and the sync around it."""
         self.enter(node, clocks)
@@ -87,8 +94,9 @@ class Timeline:
         """Runs the sync before a node."""
         for flag in node.waits:
             # The first wait for a carried flag takes its priming set, which is not relied on for anything.
-            clocks.learn(flag.target, clocks.flags.get(flag, 0))
-            clocks.flags.maps[0].pop(flag, None)
+            if signal := self.signal(flag):
+                clocks.learn(flag.target, clocks.flags.get(signal, 0))
+                clocks.flags.maps[0].pop(signal, None)
         for pipe in node.barriers:
             self._barrier(clocks, pipe, node.first)
         self._set_flags(node, Slot.REARM, node.first, clocks)
@@ -99,8 +107,8 @@ class Timeline:
 
     def _set_flags(self, node: Node, slot: Slot, number: int, clocks: Clocks) -> None:
         for flag in node.sets:
-            if flag.set_at.slot is slot:
-                clocks.flags[flag] = self.drained(clocks, flag.source, number)
+            if flag.set_at.slot is slot and (signal := self.signal(flag)):
+                clocks.flags[signal] = self.drained(clocks, flag.source, number)
 
     def _execute_bodies(self, node: Node, clocks: Clocks, visit: Visitor | None) -> None:
         first = node.bodies[0]

@@ -2,10 +2,10 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
 
 from ptoas.dialects.pto.effects import FlagId
-from ptoas.dialects.pto.target import Pipe, usable_event_ids
+from ptoas.dialects.pto.target import EVENT_IDS, Pipe, usable_event_ids
+from ptoas.lowering.sync.merging import with_fewer_ids
 from ptoas.lowering.sync.program import Flag, Node, Program, Site, Slot
 
 Order = tuple[int, int]
@@ -20,6 +20,7 @@ class Tenure:
     def __init__(self, flag: Flag, begin: Site, end: Site) -> None:
         self.flag, self.begin, self.end = flag, begin, end
         self.event: int | None = None
+        """The first of the flag's ids."""
         self.narrower: list[Node] = []
         """The nodes around a carried flag's loop that could still be primed and drained instead, outermost last."""
 
@@ -28,8 +29,8 @@ class Tenure:
         self.begin, self.end = Site(node, Slot.PRIME), Site(node, Slot.DRAIN)
 
 
-def assign_event_ids(program: Program, flags: list[Flag], held: frozenset[FlagId]) -> list[Tenure]:
-    """One tenure for each flag, clear of those `held` by callers. The tenures that do not fit have no event."""
+def assign_event_ids(program: Program, flags: list[Flag], held: frozenset[FlagId], limit: int) -> list[Tenure]:
+    """Tenures that serve all flags, with ids below `limit` and not `held` by callers. Any that do not fit have none."""
     in_library: dict[FlagId, list[Order]] = defaultdict(list)
     for node, used in program.library_flags:
         for flag_id in used:
@@ -38,21 +39,30 @@ def assign_event_ids(program: Program, flags: list[Flag], held: frozenset[FlagId
     idle = _IdleEnds(program)
     for flag in flags:
         by_pair[flag.source, flag.target].append(idle.widest_tenure(flag))
+    fitted = []
     for pair, tenures in by_pair.items():
-        flag_ids = (FlagId(*pair, event) for event in usable_event_ids(*pair))
-        usable = {flag_id.event: in_library[flag_id] for flag_id in flag_ids if flag_id not in held}
-        is_tight = False
-        while crowded := _colour(tenures, usable):
-            if movable := [tenure for tenure in crowded if tenure.narrower]:
-                for tenure in movable:
-                    tenure.narrow()
-            elif is_tight:
-                break
-            else:
-                is_tight = True
-                for tenure in tenures:
-                    _tighten(tenure)
-    return [tenure for tenures in by_pair.values() for tenure in tenures]
+        flag_ids = (FlagId(*pair, event) for event in usable_event_ids(*pair) if event < limit)
+        fitted += _fit(tenures, {flag_id.event: in_library[flag_id] for flag_id in flag_ids if flag_id not in held})
+    return fitted
+
+
+def _fit(tenures: list[Tenure], usable: dict[int, list[Order]]) -> list[Tenure]:
+    """Colours the tenures of one pair of pipes. While some are left over, it takes the cheapest remedy there is."""
+    is_tight = False
+    while crowds := _colour(tenures, usable):
+        if movable := {tenure for crowd in crowds for tenure in crowd if tenure.narrower}:
+            for tenure in movable:
+                tenure.narrow()
+        elif not is_tight:
+            is_tight = True
+            for tenure in tenures:
+                _tighten(tenure)
+        elif replaced := with_fewer_ids([tenure.flag for tenure in crowd] for crowd in crowds):
+            tenures = [tenure for tenure in tenures if tenure.flag not in replaced]
+            tenures += map(_shortest_tenure, dict.fromkeys(replaced.values()))
+        else:
+            break
+    return tenures
 
 
 class _IdleEnds:
@@ -71,34 +81,41 @@ class _IdleEnds:
         last = self._last.get(flag.target)
         drain = Site(last, Slot.DRAIN) if last else Site(self._return, Slot.PRIME)
         tenure = Tenure(flag, Site(self._first[flag.source], Slot.PRIME), drain)
-        tenure.narrower = list(_outwards(flag.loop))
+        tenure.narrower = list(flag.loop.outwards())
         return tenure
 
 
-def _outwards(node: Node | None) -> Iterator[Node]:
-    while node:
-        yield node
-        node = node.parent.owner
+def _shortest_tenure(flag: Flag) -> Tenure:
+    if flag.loop:
+        return Tenure(flag, Site(flag.loop, Slot.PRIME), Site(flag.loop, Slot.DRAIN))
+    tenure = Tenure(flag, flag.set_at, Site(flag.waiter, Slot.WAIT))
+    _tighten(tenure)
+    return tenure
 
 
-def _colour(tenures: list[Tenure], usable: dict[int, list[Order]]) -> list[Tenure]:
-    """Gives each tenure the lowest id that is free, also of the library calls listed for it.
+def _colour(tenures: list[Tenure], usable: dict[int, list[Order]]) -> list[list[Tenure]]:
+    """Gives each tenure the lowest run of ids that is free, also of the library calls listed for them.
 
-    Returns the tenures that were in flight when one found none.
+    For each that finds none, returns those in flight with it: the holders, and the last that found none.
     """
     holders: dict[int, Tenure] = {}
-    crowded: dict[Tenure, None] = {}
+    crowds: list[list[Tenure]] = []
     for tenure in sorted(tenures, key=lambda tenure: (tenure.begin.order, tenure.end.order)):
         begin, end = tenure.begin.order, tenure.end.order
         holders = {event: holder for event, holder in holders.items() if holder.end.order >= begin}
-        tenure.event = None
-        for event, calls in usable.items():
-            if event not in holders and bisect_left(calls, begin) == bisect_left(calls, end):
-                tenure.event, holders[event] = event, tenure
+        tenure.event, free_in_a_row = None, 0
+        for event in EVENT_IDS:
+            calls = None if event in holders else usable.get(event)
+            is_free = calls is not None and bisect_left(calls, begin) == bisect_left(calls, end)
+            free_in_a_row = free_in_a_row + 1 if is_free else 0
+            if free_in_a_row == tenure.flag.lag:
+                tenure.event = event + 1 - free_in_a_row
+                holders |= dict.fromkeys(range(tenure.event, event + 1), tenure)
                 break
         else:
-            crowded |= dict.fromkeys((tenure, *holders.values()))
-    return list(crowded)
+            left_over = [crowd[0] for crowd in crowds[-1:] if crowd[0].end.order >= begin]
+            crowds.append([tenure, *left_over, *dict.fromkeys(holders.values())])
+    return crowds
 
 
 def _tighten(tenure: Tenure) -> None:

@@ -16,6 +16,9 @@ from ptoas.lowering.sync.program import Flag, Node, Program, Sequence, Site, Slo
 _MOST_EXACT_TESTS = 48
 """For one step and one pipe. The next suspect then counts as a conflict, which keeps the work linear."""
 
+_FARTHEST = 4
+"""The most iterations by which one pipe may run ahead of another. Each takes an event id, and a walk of the loop."""
+
 Route = tuple[Pipe, Pipe]
 _FULL_BARRIER: Route = (Pipe.ALL, Pipe.ALL)
 
@@ -44,23 +47,26 @@ def _settle_nested(program: Program, hazards: Hazards, sequence: Sequence) -> No
     if len(sequence.nodes) > 1:
         _Walk(program, hazards, sequence, 0).settle()
     if (loop := sequence.owner) and loop.trips and loop.trips.iterations.high > 1:
-        neighbours = _Walk(program, hazards, sequence, 1)
-        neighbours.settle()
-        # What is ordered between neighbouring iterations is ordered between all.
-        if neighbours.cleared_a_suspect and loop.trips.iterations.high > 2:
-            _Walk(program, hazards, sequence, 2).settle()
+        for distance in range(1, min(_FARTHEST + 1, loop.trips.iterations.high)):
+            walk = _Walk(program, hazards, sequence, distance)
+            walk.settle()
+            # What is ordered at one distance is ordered at all greater ones.
+            if not walk.leaves_farther_hazards:
+                break
 
 
 class _Walk:
-    """Settles a sequence's hazards within an iteration (distance 0), with the one before (1), or with older (2)."""
+    """Settles a sequence's hazards within an iteration (distance 0), or with the one so many iterations before."""
 
     def __init__(self, program: Program, hazards: Hazards, sequence: Sequence, distance: int) -> None:
         self._program, self._hazards, self._sequence, self._distance = program, hazards, sequence, distance
         self._time = Timeline(sequence, hazards, runs=distance + 1)
+        # One id reaches two iterations back, if it is set again straight after its wait.
+        self._lag = distance if distance > 2 else 1
         self._drained_at: dict[tuple[Site, Pipe], int] = {}
         """What a set at a site would tell, in the run that a new flag would come from."""
         self._tested: dict[tuple[int, int], bool] = {}
-        self.cleared_a_suspect = False
+        self.leaves_farther_hazards = False
 
     def settle(self) -> None:
         time, clocks = self._time, self._time.start()
@@ -75,7 +81,7 @@ class _Walk:
 
     def _advance(self, node: Node, clocks: Clocks) -> None:
         time = self._time
-        is_recorded = time.run == max(self._distance - 1, 0)
+        is_recorded = time.run == max(self._distance - self._lag, 0)
         if is_recorded and self._distance:
             for pipe in node.parent.owner.pipes if node.parent.owner else ():
                 self._drained_at[Site(node, Slot.REARM), pipe] = time.drained(clocks, pipe, node.first)
@@ -134,37 +140,47 @@ class _Walk:
                 return None
             if self._conflicts(bit := suspects.bit_length() - 1, step):
                 return bit
-            self.cleared_a_suspect = True
             suspects ^= 1 << bit
         return suspects.bit_length() - 1 if suspects else None
 
     def _conflicts(self, bit: int, step: Step) -> bool:
         if (bit, step.number) not in self._tested:
-            earlier, loop = self._program.steps[self._time.first + bit], self._sequence.owner
+            earlier = self._program.steps[self._time.first + bit]
             if self._distance == 0:
                 found = self._hazards.within_iteration(earlier, step)
             else:
-                assert loop and loop.trips
-                apart = Range(self._distance, 1 if self._distance == 1 else loop.trips.iterations.high - 1)
-                found = self._hazards.across_iterations(earlier, step, loop.trips, Linear.unknown(apart, 0))
+                found = self._conflicts_across_iterations(earlier, step)
             self._tested[bit, step.number] = found
         return self._tested[bit, step.number]
+
+    def _conflicts_across_iterations(self, earlier: Step, later: Step) -> bool:
+        """A conflict that can only be at a greater distance is left to the next walk, if there can be one."""
+        loop, distance = self._sequence.owner, self._distance
+        assert loop and loop.trips
+        trips = loop.trips
+        if self._hazards.across_iterations(earlier, later, trips, Linear(distance)):
+            return True
+        if distance + 1 < trips.iterations.high:
+            farther = Linear.unknown(Range(distance + 1, trips.iterations.high - 1), 0)
+            if self._hazards.across_iterations(earlier, later, trips, farther):
+                # The ids of a flag are picked by the loop's counter.
+                if distance == (_FARTHEST if trips.counter else 2):
+                    return True
+                self.leaves_farther_hazards = True
+        return False
 
     def _add(self, node: Node, route: Route, source_bit: int, clocks: Clocks) -> Flag | Pipe:
         source, target = route
         if source is target:
             node.barriers.append(source)
             return source
-        producer = self._program.leaves[self._time.first + source_bit]
-        while producer.parent is not node.parent:
-            assert producer.parent.owner
-            producer = producer.parent.owner
-        # A carried flag has one signal in flight, so it cannot be set again before its wait.
-        follows_wait = self._distance == 2 or (self._distance == 1 and producer.position < node.position)
+        producer = self._program.leaves[self._time.first + source_bit].ancestor_in(node.parent)
+        # Each id of a carried flag has one signal in flight, so it cannot be set again before its wait.
+        follows_wait = self._distance == 2 or (self._distance > 0 and producer.position < node.position)
         site = Site(node, Slot.REARM) if follows_wait else Site(producer, Slot.SET)
-        flag = Flag(source, target, site, node, self._sequence.owner if self._distance else None)
+        flag = Flag(source, target, site, node, self._sequence.owner if self._distance else None, self._lag)
         _attach(flag)
-        clocks.flags[flag] = self._told_by(flag)
+        clocks.flags[flag, self._distance % flag.lag] = self._told_by(flag)
         return flag
 
     def _told_by(self, flag: Flag) -> int:
@@ -189,7 +205,7 @@ class _Walk:
         if self._open_needs(node, clocks, sources_for):
             _attach(sync)
         else:
-            del clocks.flags[sync]
+            del clocks.flags[sync, self._distance % sync.lag]
 
 
 def _attach(flag: Flag) -> None:

@@ -1,20 +1,26 @@
 """A function as synchronisation sees it: nested sequences of steps on pipes, and the sync placed among them."""
 
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
 from xdsl.dialects import func, scf
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ptoas.dialects.diagnostics import op_error
-from ptoas.dialects.pto.base import PTOOp
+from ptoas.dialects.pto.attributes import KernelKind
+from ptoas.dialects.pto.base import PTOOp, kernel_kind
 from ptoas.dialects.pto.effects import Access, FlagId, Kind, Phase, Role
-from ptoas.dialects.pto.target import REAL_PIPES, STORING_PIPES, Arch, Pipe, Space
+from ptoas.dialects.pto.target import CUBE_ONLY_PIPES, REAL_PIPES, STORING_PIPES, VECTOR_ONLY_PIPES, Arch, Pipe, Space
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.analysis.footprints import Footprint, Footprints
+from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Trips
 
 QUEUED_PIPES = tuple(pipe for pipe in REAL_PIPES if pipe is not Pipe.S)
+_LACKED_BY = {KernelKind.Cube: VECTOR_ONLY_PIPES, KernelKind.Vector: CUBE_ONLY_PIPES}
+_CONTROL_FLOW = (scf.ForOp, scf.IfOp, scf.WhileOp, scf.ConditionOp, func.CallOp, func.ReturnOp)
+_AT_LEAST_ONCE = Range(1, 1 << 64)
 
 
 class Touch(NamedTuple):
@@ -69,12 +75,19 @@ class Flag:
     If the wait comes first, it takes the set of an earlier iteration of `loop`.
     """
 
-    def __init__(self, source: Pipe, target: Pipe, set_at: Site, waiter: "Node", loop: "Node | None") -> None:
+    def __init__(
+        self, source: Pipe, target: Pipe, set_at: Site, waiter: "Node", loop: "Node | None", lag: int = 1
+    ) -> None:
         self.source, self.target, self.set_at, self.waiter, self.loop = source, target, set_at, waiter, loop
+        self.lag = lag
+        """How many iterations earlier that set is. The flag has so many ids, which the iterations take in turn."""
 
 
 class Node:
-    """An op that has steps, or a loop or branch around such ops."""
+    """An op that has steps, or a loop or branch around such ops.
+
+    An `scf.while` is a loop of its first region, whose `scf.condition` is a branch around the second.
+    """
 
     def __init__(self, op: Operation, parent: "Sequence", first: int, opens: int) -> None:
         self.op, self.parent = op, parent
@@ -92,6 +105,16 @@ class Node:
         self.waits: list[Flag] = []
         self.barriers: list[Pipe] = []
         self.sets: list[Flag] = []
+
+    def outwards(self) -> Iterator["Node"]:
+        """This node, and the loops and branches around it."""
+        node: Node | None = self
+        while node:
+            yield node
+            node = node.parent.owner
+
+    def ancestor_in(self, sequence: "Sequence") -> "Node":
+        return next(node for node in self.outwards() if node.parent is sequence)
 
 
 class Sequence:
@@ -111,7 +134,26 @@ class Callee(NamedTuple):
     flags: frozenset[FlagId]
 
 
+def cores_of(function: func.FuncOp) -> tuple[KernelKind | None, ...]:
+    """The kinds of core that each run a program of their own in a function; just None if it has no sections."""
+    if not any(map(_section_core, function.walk())):
+        return (None,)
+    return (kind,) if (kind := kernel_kind(function)) else tuple(_LACKED_BY)
+
+
+def _section_core(op: Operation) -> KernelKind | None:
+    return op.CORE if op.regions and isinstance(op, PTOOp) else None
+
+
+def _regions_run_by(op: Operation) -> Iterable[Region]:
+    if isinstance(op, scf.ConditionOp) and isinstance(loop := op.parent_op(), scf.WhileOp):
+        return (loop.after_region,)
+    return (op.before_region,) if isinstance(op, scf.WhileOp) else op.regions
+
+
 class Program:
+    """What `core` runs of a function: its own sections and the code outside sections. With no core, all of it."""
+
     def __init__(
         self,
         function: func.FuncOp,
@@ -119,8 +161,11 @@ class Program:
         footprints: Footprints,
         calls: CallGraph,
         callees: dict[func.FuncOp, Callee],
+        core: KernelKind | None = None,
     ) -> None:
-        self.arch = arch
+        self.arch, self.core = arch, core
+        self.is_one_of_two = core is not None and kernel_kind(function) is None
+        """Whether another kind of core runs the code outside sections too."""
         self.steps: list[Step] = []
         self.leaves: list[Node] = []
         """The node of each step."""
@@ -133,11 +178,16 @@ class Program:
         self._clock = 0
         self.body = self._sequence(function.body.block, None)
 
+    @property
+    def is_scalar(self) -> bool:
+        """Whether the function is known to run on the scalar pipe alone, whichever core calls it."""
+        return not self.is_one_of_two and all(step.pipe is Pipe.S for step in self.steps)
+
     def _sequence(self, block: Block | None, owner: Node | None) -> Sequence:
         sequence = Sequence(owner, len(self.steps))
-        for op in block.ops if block else ():
-            phases = op.phases(self.arch) if isinstance(op, PTOOp) else ()
-            if not phases and not isinstance(op, scf.ForOp | scf.IfOp | func.CallOp | func.ReturnOp):
+        for op in self._run_here(block.ops if block else ()):
+            phases = self._phases(op)
+            if not phases and not isinstance(op, _CONTROL_FLOW):
                 if op.regions:
                     raise op_error(op, "is not supported by sync insertion")
                 continue
@@ -151,6 +201,19 @@ class Program:
                 self.nodes.append(node)
         sequence.end = len(self.steps)
         return sequence
+
+    def _run_here(self, ops: Iterable[Operation]) -> Iterator[Operation]:
+        for op in ops:
+            if (core := _section_core(op)) is None:
+                yield op
+            elif self.core in (None, core):
+                yield from self._run_here(inner for block in op.regions[0].blocks for inner in block.ops)
+
+    def _phases(self, op: Operation) -> tuple[Phase, ...]:
+        phases = op.phases(self.arch) if isinstance(op, PTOOp) else ()
+        if phases and self.core and kernel_kind(op) is None:
+            return tuple(phase for phase in phases if phase.pipe not in _LACKED_BY[self.core])
+        return phases
 
     def _fill(self, node: Node, phases: tuple[Phase, ...]) -> None:
         op = node.op
@@ -166,13 +229,16 @@ class Program:
             self._fill_call(node, op)
         elif isinstance(op, func.ReturnOp):
             # A caller relies on a callee that is not scalar to have finished everything, its scalar work too.
-            leaves_work = self._is_called and any(step.pipe is not Pipe.S for step in self.steps)
+            leaves_work = self._is_called and not self.is_scalar
             self._add(node, Step(0, Pipe.S, needs_idle=REAL_PIPES if leaves_work else QUEUED_PIPES))
         else:
-            node.bodies = [self._sequence(region.first_block, node) for region in op.regions]
+            node.bodies = [self._sequence(region.first_block, node) for region in _regions_run_by(op)]
             node.pipes = {pipe for body in node.bodies for inner in body.nodes for pipe in inner.pipes}
+            values = self._footprints.values
             if isinstance(op, scf.ForOp):
-                node.trips = self._footprints.values.trips(op)
+                node.trips = values.trips(op)
+            elif isinstance(op, scf.WhileOp):
+                node.trips = Trips(_AT_LEAST_ONCE, None, values.depth(op.before_region.block))
 
     def _fill_call(self, node: Node, op: func.CallOp) -> None:
         callee = self._callees[self._calls.callee(op)]

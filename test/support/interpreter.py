@@ -1,5 +1,6 @@
 """Runs integer arithmetic, loops, branches and calls on concrete values, as MLIR defines them."""
 
+import itertools
 import operator
 
 from xdsl.dialects.builtin import IntegerType
@@ -74,18 +75,23 @@ class Interpreter:
     def finished_loop(self, loop, count):
         """A hook for subclasses."""
 
+    def run_ops(self, ops):
+        for op in ops:
+            results = self._execute(op, [self.values[operand] for operand in op.operands])
+            self.values.update(zip(op.results, results, strict=True))
+
     def _run(self, block, arguments):
         self.values.update(zip(block.args, arguments, strict=True))
         *body, terminator = block.ops
-        for op in body:
-            results = self._execute(op, [self.values[operand] for operand in op.operands])
-            self.values.update(zip(op.results, results, strict=True))
+        self.run_ops(body)
         return [self.values[operand] for operand in terminator.operands]
 
     def _execute(self, op, operands):
         match op.name:
             case "scf.for":
                 return self._loop(op, *operands)
+            case "scf.while":
+                return self._while(op, operands)
             case "scf.if":
                 region = op.true_region if operands[0] else op.false_region
                 return self._run(region.block, []) if region.blocks else []
@@ -108,6 +114,16 @@ class Interpreter:
         self.iterations = outer
         self.finished_loop(op, len(counters))
         return carried
+
+    def _while(self, op, carried):
+        outer, key = self.iterations, object()
+        for iteration in itertools.count():
+            self.iterations = outer | {key: iteration}
+            goes_on, *passed = self._run(op.before_region.block, carried)
+            if not goes_on:
+                self.iterations = outer
+                return passed
+            carried = self._run(op.after_region.block, passed)
 
 
 def _arithmetic(op, operands):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from support.interpreter import Interpreter
-from support.machine import Bytes, Machine, Work
+from support.machine import PIPES_OF_CORE, Bytes, Machine, Work
 
 ELEMENT_BYTES = 4
 
@@ -47,9 +47,9 @@ class Array(NamedTuple):
 
 
 class KernelRun(Interpreter):
-    def __init__(self, module, arch):
+    def __init__(self, module, arch, core=None):
         super().__init__(module)
-        self.machine = Machine(arch)
+        self.machine, self._core = Machine(arch, core), core
 
     def execute_pto(self, op, operands):
         if op.name in _TILE_OPS:
@@ -61,6 +61,12 @@ class KernelRun(Interpreter):
             case "pto.alloc_tile", [address]:
                 tile = op.result.type.data
                 return [Array(str(tile.space), address, tile.shape, (tile.cols, 1))]
+            case "pto.alloc_multi_tile", [address]:
+                return [address]
+            case "pto.multi_tile_get", [address, slot]:
+                tile = op.result.type.data
+                start = address + slot * tile.rows * tile.cols * ELEMENT_BYTES
+                return [Array(str(tile.space), start, tile.shape, (tile.cols, 1))]
             case "pto.subview", [tile, row, column]:
                 return [tile.part((row, column), op.result.type.data.shape)]
             case "pto.addptr", [pointer, offset]:
@@ -83,6 +89,12 @@ class KernelRun(Interpreter):
                 self.machine.set_flag(*_flag(op))
             case "pto.wait_flag", []:
                 self.machine.wait_flag(*_flag(op))
+            case "pto.set_flag_dyn", [event]:
+                self.machine.set_flag(*_route(op), event)
+            case "pto.wait_flag_dyn", [event]:
+                self.machine.wait_flag(*_route(op), event)
+            case "pto.section.cube" | "pto.section.vector", []:
+                self.run_ops(op.body.ops if op.name == f"pto.section.{self._core}" else ())
             case "pto.barrier", []:
                 self.machine.barrier(_pipe(op, "pipe"))
             case "pto.declare_local_array", []:
@@ -103,12 +115,18 @@ def _pipe(op, name):
     return op.properties[name].data.removeprefix("PIPE_")
 
 
+def _route(op):
+    return _pipe(op, "src_pipe"), _pipe(op, "dst_pipe")
+
+
 def _flag(op):
-    return _pipe(op, "src_pipe"), _pipe(op, "dst_pipe"), int(op.event_id.data.removeprefix("EVENT_ID"))
+    return *_route(op), int(op.event_id.data.removeprefix("EVENT_ID"))
 
 
 def run_kernel(module, arch, numbers):
-    """Runs `@kernel(%a, %b, numbers...)` on two separate buffers. Raises `Fault`."""
-    run = KernelRun(module, arch)
-    run.call("kernel", [Array("a"), Array("b"), *numbers])
-    run.machine.finish()
+    """Runs `@kernel(%a, %b, numbers...)` on two separate buffers, on each core if it has sections. Raises `Fault`."""
+    has_sections = any(op.name.startswith("pto.section.") for op in module.walk())
+    for core in PIPES_OF_CORE if has_sections else [None]:
+        run = KernelRun(module, arch, core)
+        run.call("kernel", [Array("a"), Array("b"), *numbers])
+        run.machine.finish()

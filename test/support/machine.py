@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 PIPES = ("S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX")
+PIPES_OF_CORE = {"cube": ("S", "M", "MTE1", "MTE2", "MTE3", "FIX"), "vector": ("S", "V", "MTE2", "MTE3")}
 STREAMING_BYTES = 16 * 256
 
 
@@ -48,8 +49,8 @@ class Machine:
     A clock counts, for each pipe, how much of its work is known to be complete.
     """
 
-    def __init__(self, arch):
-        self._arch = arch
+    def __init__(self, arch, core=None):
+        self._arch, self._pipes = arch, PIPES_OF_CORE.get(core, PIPES)
         self._issued = {pipe: [] for pipe in PIPES}
         self._clocks = defaultdict(Counter)
         self._raised = {}
@@ -64,8 +65,8 @@ class Machine:
 
     def set_flag(self, source, target, event):
         flag = source, target, event
-        if source == target or not {source, target} <= set(PIPES):
-            raise Fault(f"flag {flag} is not between two pipes")
+        if source == target or not {source, target} <= set(self._pipes):
+            raise Fault(f"flag {flag} is not between two pipes of this core")
         if event not in (range(1, 7) if {source, target} == {"V", "S"} else range(8)):
             raise Fault(f"flag {flag} has an id that is reserved or out of range")
         if flag in self._raised:
@@ -87,6 +88,8 @@ class Machine:
     def barrier(self, pipe):
         if pipe == "ALL":
             self._clocks["S"] = Counter({each: len(issued) for each, issued in self._issued.items()})
+        elif pipe not in self._pipes:
+            raise Fault(f"barrier on {pipe}, which is no pipe of this core")
         elif (pipe, self._arch) == ("V", "a5"):
             raise Fault("a5 has no barrier on V")
         elif pipe != "S":

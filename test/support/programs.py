@@ -1,5 +1,6 @@
 """Random kernels with no synchronisation, in which many operands overlap."""
 
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from hypothesis import strategies as st
@@ -13,6 +14,7 @@ _LENGTHS = {
     "fixed": (4, 5, 6, 8, 16),  # constant addresses
     "rotating": (2, 2, 3, 4, 6),  # one loop, around addresses that depend on its counter
     "guarded": (2, 2, 3, 5),  # constant addresses, and a loop or branch after the first statement
+    "while": (2, 3, 4, 6),  # constant addresses, and a while loop after the first statement
     "mixed": (3, 4, 6, 8, 16),
 }
 _DEEPEST = 3
@@ -29,9 +31,10 @@ class Program(NamedTuple):
     arch: str
     text: str
     """`@kernel` takes two pointers and two indices, from 0 to 5."""
+    event_ids: int
 
     def __repr__(self):
-        return f"{self.arch}:\n{self.text}"
+        return f"{self.arch}, {self.event_ids} event ids:\n{self.text}"
 
 
 class _Function(FunctionText):
@@ -60,13 +63,16 @@ class _Function(FunctionText):
         self._style = style or self.pick(*_LENGTHS)
         self._budget = self.number(1, 3) if self.is_helper else self.pick(*_LENGTHS[self._style])
         if self._style == "rotating":
-            self._slots = self.pick(2, 3, 2, 3, None)
-            self.loop(
-                [self.constant(0), self.pick(self.constant(6), "%arg2"), self.constant(1)], "index", [], [], self._rest
-            )
+            self._slots = self.pick(2, 3, 2, 3, 4, 5, None)
+            lower, step = self.pick((0, 1), (0, 1), (0, 1), (1, 1), (1, 2))
+            upper = self.pick(self.constant(lower + 6 * step), "%arg2", self._arithmetic("muli", "%arg2", 2))
+            self.loop([self.constant(lower), upper, self.constant(step)], "index", [], [], self._rest)
         elif self._style == "guarded":
             self.statement()
             self.pick(self.random_loop, self.random_branch)()
+        elif self._style == "while":
+            self.statement()
+            self.random_while()
         self._rest()
 
     def _rest(self, _carried=()):
@@ -76,7 +82,11 @@ class _Function(FunctionText):
     def statement(self):
         self._budget -= 1
         nests = self.depth < _DEEPEST and self.number(0, 9 if self._style == "rotating" else 2) == 1
-        getattr(self, self.pick("random_loop", "random_branch") if nests else self.pick(*self._menu))()
+        nested = ("random_loop", "random_branch", "random_loop", "random_branch", "random_while")
+        self.write_statement(self.pick(*(nested if nests else self._menu)))
+
+    def write_statement(self, kind):
+        getattr(self, kind)()
 
     def statements(self):
         for _ in range(self.pick(1, 1, 2, 2, 3, 5)):
@@ -101,6 +111,36 @@ class _Function(FunctionText):
             return carried[::-1] if swaps else self._operands(kinds)
 
         self.loop(bounds, "index", self._operands(kinds), self._types(kinds), body)
+
+    def random_while(self):
+        """Counts up to a limit. Either region may have work, and each hands its own operands to the other."""
+        kinds, limit = self._merged_kinds(), self.pick(self._loop_end, lambda: self.constant(self.number(0, 3)))()
+        types = ["index", *self._types(kinds)]
+        listed, busy = ", ".join(types), self.pick("both", "both", "before", "after")
+        before, after, results = ([self.fresh_name() for _ in types] for _ in range(3))
+        initial = ", ".join(map(" = ".join, zip(before, [self.constant(0), *self._operands(kinds)], strict=True)))
+        self.write(f"{', '.join(results)} = scf.while ({initial}) : ({listed}) -> ({listed}) {{")
+        with self._inside(before, types):
+            if busy != "after":
+                self.statements()
+            goes_on = self.define(f"arith.cmpi slt, {before[0]}, {limit} : index")
+            self.write(f"scf.condition({goes_on}) {', '.join([before[0], *self._operands(kinds)])} : {listed}")
+        self.write("} do {")
+        self.write(f"^bb0({', '.join(map(': '.join, zip(after, types, strict=True)))}):")
+        with self._inside(after, types):
+            if busy != "before":
+                self.statements()
+            following = [self._arithmetic("addi", after[0], 1), *self._operands(kinds)]
+            self.write(f"scf.yield {', '.join(following)} : {listed}")
+        self.write("}")
+        self.scope.update(zip(results, types, strict=True))
+
+    @contextmanager
+    def _inside(self, names=(), types=()):
+        outer = self.scope
+        self.scope, self.depth = outer | dict(zip(names, types, strict=True)), self.depth + 1
+        yield
+        self.scope, self.depth = outer, self.depth - 1
 
     def random_branch(self):
         predicate = self.pick("eq", "ne", "slt")
@@ -141,9 +181,9 @@ class _Function(FunctionText):
         if self._style == "rotating" and (self._slots or not limit) and self.number(0, 7) < 7:
             value = self._arithmetic("addi", self._variable(), self.number(0, 2))
             if self._slots:
-                value = self._arithmetic("remsi", value, min(self._slots, limit or 3))
+                value = self._arithmetic("remsi", value, min(self._slots, limit or 5))
             return self._arithmetic("muli", value, scale)
-        is_fixed = self._style in ("fixed", "guarded")
+        is_fixed = self._style in ("fixed", "guarded", "while")
         form = "constant" if is_fixed else self.pick("constant", "constant", "remainder", "affine")
         if form == "constant":
             return self.constant(self.number(0, (limit or 4) - 1) * scale)
@@ -228,7 +268,7 @@ class _Function(FunctionText):
         self.write(f"pto.barrier <PIPE_{self.pick('ALL', 'MTE2', 'MTE3', *self.other_barriers())}>")
 
     def call(self):
-        arguments = ", ".join(self._operands([POINTER, POINTER, "index", self.SPACES[0]]))
+        arguments = ", ".join([*self._operands([POINTER, POINTER, "index"]), self.tile(type(self).SPACES[0])])
         self.write(f"func.call {self.pick(*self.callees)}({arguments}) : ({', '.join(self.helper_types)}) -> ()")
 
 
@@ -241,7 +281,7 @@ class _VectorFunction(_Function):
         return ["V"] if self.arch == "a3" else []
 
     def new_tile(self, space):
-        if self.number(0, 5) < 5:
+        if space != "vec" or self.number(0, 5) < 5:
             return super().new_tile(space)
         whole, window = self.tile_type(space, scale=2), self.tile_type(space)
         address = self.constant(self.pick(0, self.tile_bytes), "i64")
@@ -318,16 +358,52 @@ class _CubeFunction(_Function):
         self.tile_op("tmatmul.acc", self.tile("acc"), self.tile("left"), self.tile("right"), self.tile("acc"))
 
 
+class _TwoCoreFunction(_VectorFunction, _CubeFunction):
+    """Loops and branches stand both around and inside sections. Both cores run loads and stores outside them."""
+
+    TILE_STATEMENTS = (*_VectorFunction.TILE_STATEMENTS, *_CubeFunction.TILE_STATEMENTS)
+    _KINDS = (("vector", _VectorFunction), ("cube", _CubeFunction))
+    _section = None
+
+    def write_statement(self, kind):
+        """Opens a section if the statement needs one, and at times if not. In the wrong section, loads instead."""
+        is_common = kind in ("load", "store", *_Function.SCALAR_STATEMENTS, "call") or kind.startswith("random_")
+        able = [
+            (name, core)
+            for name, core in self._KINDS
+            if is_common or kind in core.SCALAR_STATEMENTS + core.TILE_STATEMENTS
+        ]
+        if self._section or (is_common and self.pick(True, False)):
+            super().write_statement(kind if is_common or self._section in dict(able).values() else "load")
+            return
+        name, self._section = self.pick(*able)
+        self.SPACES = self._section.SPACES
+        self.write(f"pto.section.{name} {{")
+        with self._inside():
+            super().write_statement(kind)
+            if self._budget > 0 and self.pick(True, False):
+                self.statements()
+        self.write("}")
+        self._section, self.SPACES = None, _VectorFunction.SPACES
+
+    def other_barriers(self):
+        return self._section.other_barriers(self)
+
+    def store(self):
+        (self._section or _VectorFunction).store(self)
+
+
 # 16x64 elements are just enough for a3's streaming exemption.
 _CORES = {
     "vector": (_VectorFunction, (4, 16)),
     "wide vector": (_VectorFunction, (16, 64)),
     "cube": (_CubeFunction, (16, 16)),
+    "both": (_TwoCoreFunction, (16, 16)),
 }
 
 
 @st.composite
-def programs(draw, arch=None, core=None, menu=None, style=None, helpers=None):
+def programs(draw, arch=None, core=None, menu=None, style=None, helpers=None, event_ids=None):
     """Whatever is not given is drawn. `menu` names the kinds of statement besides loops, branches and calls."""
     arch = arch or draw(st.sampled_from(["a3", "a5"]))
     kind, shape = _CORES[core or draw(st.sampled_from(list(_CORES)))]
@@ -337,4 +413,4 @@ def programs(draw, arch=None, core=None, menu=None, style=None, helpers=None):
         function = kind(draw, arch, shape, names[:number], is_helper=name in names)
         function.fill(menu, style)
         texts.append(function.text(f"private {name}" if name in names else name))
-    return Program(arch, "".join(texts))
+    return Program(arch, "".join(texts), event_ids or draw(st.sampled_from([8, 8, 8, 1, 2, 3])))

@@ -3,12 +3,14 @@
 import pytest
 from hypothesis import Phase, given, settings
 
+from ptoas.dialects.pto.barriers import BarrierOp
 from ptoas.dialects.pto.effects import Kind
-from ptoas.dialects.pto.sync import BarrierOp, SetFlagOp, WaitFlagOp
+from ptoas.dialects.pto.flags import SetFlagOp, WaitFlagOp
 from ptoas.dialects.pto.target import Pipe
 from ptoas.lowering.analysis.footprints import Footprint
+from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Values
-from ptoas.lowering.sync import clocks, event_ids, hazards, insert, placement, program
+from ptoas.lowering.sync import clocks, event_ids, hazards, insert, merging, placement, program, writing
 from support.compiling import compile_text, parse
 from support.kernel_run import run_kernel
 from support.machine import Fault
@@ -21,7 +23,8 @@ ARGUMENTS = [(0, 0), (0, 3), (1, 4), (2, 1), (3, 0), (4, 2), (5, 5)]
 
 
 def runs_without_fault(kernel):
-    compiled = parse(compile_text(kernel.text, arch=kernel.arch, insert_sync=True, emit_ir=True), kernel.arch)
+    text = compile_text(kernel.text, arch=kernel.arch, insert_sync=True, emit_ir=True, event_ids=kernel.event_ids)
+    compiled = parse(text, kernel.arch)
     for numbers in ARGUMENTS:
         run_kernel(compiled, kernel.arch, numbers)
 
@@ -38,7 +41,7 @@ def ignore_earlier_iterations(patch):
 
 def look_back_only_one_iteration(patch):
     settle = placement._Walk.settle
-    patch.setattr(placement._Walk, "settle", lambda walk: walk._distance == 2 or settle(walk))
+    patch.setattr(placement._Walk, "settle", lambda walk: walk._distance >= 2 or settle(walk))
 
 
 def take_addresses_for_the_same_in_each_iteration(patch):
@@ -112,6 +115,44 @@ def repeat_ids_when_they_run_out(patch):
         return tenures
 
     patch.setattr(insert, "assign_event_ids", assign)
+    patch.setattr(event_ids, "with_fewer_ids", lambda _: {})
+
+
+def merge_flags_at_the_earlier_set(patch):
+    merged = merging._merged
+
+    def too_early(first, second):
+        if flag := merged(first, second):
+            flag.set_at = min(first.set_at, second.set_at, key=lambda site: site.order)
+        return flag
+
+    patch.setattr(merging, "_merged", too_early)
+
+
+def run_one_more_iteration_ahead(patch):
+    def assign(program, flags, *rest):
+        for flag in flags:
+            flag.lag += flag.lag > 1
+        return event_ids.assign_event_ids(program, flags, *rest)
+
+    patch.setattr(insert, "assign_event_ids", assign)
+
+
+def forget_the_exit_of_a_while_loop(patch):
+    gaps = writing._gaps
+    patch.setattr(writing, "_gaps", lambda site: gaps(site)[:1])
+
+
+def take_a_while_loop_for_one_iteration(patch):
+    patch.setattr(program, "_AT_LEAST_ONCE", Range(1, 1))
+
+
+def settle_both_cores_as_one(patch):
+    patch.setattr(insert, "cores_of", lambda _: (None,))
+
+
+def let_both_cores_run_the_sync_of_each(patch):
+    patch.setattr(writing, "_for_their_cores", lambda by_core: [op for ops in by_core.values() for op in ops])
 
 
 def use_reserved_ids(patch):
@@ -140,7 +181,7 @@ def return_without_waiting(patch):
 
 
 def focused(*menu, core="vector", style="fixed", helpers=0):
-    return programs(arch="a3", core=core, menu=menu, style=style, helpers=helpers)
+    return programs(arch="a3", core=core, menu=menu, style=style, helpers=helpers, event_ids=8)
 
 
 # sabotage: (the kernels among which it shows soonest, the fault)
@@ -157,6 +198,12 @@ SABOTAGES = {
     let_short_tiles_stream: (focused("add"), "on V .* and .* on V"),
     take_stores_for_ordered: (focused("store"), "on MTE3 .* and .* on MTE3"),
     repeat_ids_when_they_run_out: (focused("burst"), "set twice"),
+    merge_flags_at_the_earlier_set: (focused("burst"), "race"),
+    run_one_more_iteration_ahead: (focused("load", "get_value", style="rotating"), "race"),
+    forget_the_exit_of_a_while_loop: (focused("load", "store", style="while"), "deadlock"),
+    take_a_while_loop_for_one_iteration: (focused("load", "store", style="while"), "race"),
+    settle_both_cores_as_one: (focused("load", "add", core="both"), "deadlock|left set|race|of this core"),
+    let_both_cores_run_the_sync_of_each: (focused("load", "add", core="both"), "deadlock|set twice|of this core"),
     use_reserved_ids: (focused("add", "get_value"), "reserved"),
     write_barriers_for_sets: (focused("load", "add"), "deadlock"),
     write_barriers_for_waits: (focused("load", "add"), "left set|set twice"),
