@@ -3,7 +3,13 @@
 import re
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, UnrealizedConversionCastOp
+from xdsl.dialects.builtin import (
+    DenseIntOrFPElementsAttr,
+    FloatAttr,
+    IndexType,
+    IntegerAttr,
+    UnrealizedConversionCastOp,
+)
 from xdsl.ir import Operation, SSAValue
 
 from ptoas.dialects.arith_extras import IndexCastUIOp
@@ -12,7 +18,7 @@ from ptoas.dialects.pto.base import constant_of
 from ptoas.dialects.pto.dtypes import dtype_of
 from ptoas.dialects.pto.types import TileBufType
 from ptoas.lowering.emitc import spelling
-from ptoas.lowering.emitc.writer import Binding, Expression, Writer, handles, require_plain_tiles
+from ptoas.lowering.emitc.writer import Binding, Expression, Writer, handles, joined, require_plain_tiles
 
 _OPERATORS: dict[type[Operation], tuple[str, Binding]] = {
     **dict.fromkeys((arith.AddiOp, arith.AddfOp), ("+", Binding.SUM)),
@@ -89,6 +95,10 @@ def _constant(writer: Writer, op: arith.ConstantOp) -> None:
     dtype = dtype_of(op.result.type)
     if isinstance(op.value, FloatAttr):
         text = spelling.float_literal(op.value.value.data, dtype)
+    elif isinstance(op.value, DenseIntOrFPElementsAttr):
+        # The verifier lets only one vector type through: tmrgsort's counts, which the library keeps unsigned.
+        counts = [str(int(count) & 0xFFFF) for count in op.value.get_values()]
+        text = f"pto::MrgSortExecutedNumList{{{joined(counts)}}}"
     else:
         assert isinstance(op.value, IntegerAttr)
         number = op.value.value.data
