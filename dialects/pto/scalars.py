@@ -14,6 +14,7 @@ from ptoas.dialects.pto.dtypes import is_scalar
 from ptoas.dialects.pto.effects import Access, Element, Padded, Role
 from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.types import LocalArrayType, PtrType, array_of
+from ptoas.dialects.pto.views import Ptr
 
 
 def _check_element(op: PTOOp, container: str) -> None:
@@ -27,10 +28,11 @@ class LoadScalarOp(PTOOp):
     """value = ptr[offset]"""
 
     name = "pto.load_scalar"
+    custom_directives = (Ptr,)
     ptr = operand_def(PtrType)
     offset = operand_def(IndexType)
     value = result_def()
-    SYNTAX: ClassVar = "$ptr `[` $offset `]` attr-dict `:` type($ptr) `->` type($value)"
+    SYNTAX: ClassVar = "$ptr `[` $offset `]` attr-dict `:` custom<Ptr>(type($ptr)) `->` type($value)"
     PIPE: ClassVar = Pipe.S
     ONLY_YIELDS: ClassVar = True
 
@@ -46,10 +48,11 @@ class StoreScalarOp(PTOOp):
     """ptr[offset] = value"""
 
     name = "pto.store_scalar"
+    custom_directives = (Ptr,)
     ptr = operand_def(PtrType)
     offset = operand_def(IndexType)
     value = operand_def()
-    SYNTAX: ClassVar = "$value `,` $ptr `[` $offset `]` attr-dict `:` type($ptr) `,` type($value)"
+    SYNTAX: ClassVar = "$value `,` $ptr `[` $offset `]` attr-dict `:` custom<Ptr>(type($ptr)) `,` type($value)"
     PIPE: ClassVar = Pipe.S
 
     def check(self, arch: Arch) -> None:

@@ -5,7 +5,22 @@ from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def, result_def, traits_def, var_operand_def
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.irdl.declarative_assembly_format import (
+    CustomDirective,
+    ParsingState,
+    PrintingState,
+    TypeDirective,
+    irdl_custom_directive,
+)
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.traits import Pure
@@ -26,6 +41,20 @@ from ptoas.dialects.pto.types import (
 
 INDEX = IndexType()
 MAX_RANK = 5
+
+
+@irdl_custom_directive
+class Ptr(CustomDirective):
+    """A pointer's type, which upstream prints without its name, as `<f32, gm>`."""
+
+    typed: TypeDirective
+
+    def parse(self, parser: Parser, state: ParsingState) -> None:
+        is_bare = parser.lexer.input.at(parser.pos) == "<"
+        self.typed.set(state, [PtrType(PtrType.parse_parameter(parser)) if is_bare else parser.parse_type()])
+
+    def print(self, printer: Printer, state: PrintingState, op: IRDLOperation) -> None:
+        self.typed.print(printer, state, op)
 
 
 def parse_index_list(parser: Parser) -> list[SSAValue]:
@@ -74,7 +103,8 @@ class AddPtrOp(PTOOp):
     result = result_def(PtrType)
     traits = traits_def(Pure())
     DERIVES: ClassVar = True
-    SYNTAX: ClassVar = "$ptr `,` $offset attr-dict `:` type($ptr) `->` type($result)"
+    custom_directives = (Ptr,)
+    SYNTAX: ClassVar = "$ptr `,` $offset attr-dict `:` custom<Ptr>(type($ptr)) `->` custom<Ptr>(type($result))"
 
     def check(self, arch: Arch) -> None:
         rules.require(self.ptr.type == self.result.type, "expects the result to have the pointer's type")
@@ -134,6 +164,8 @@ class PartitionViewOp(PTOOp):
     def check(self, arch: Arch) -> None:
         rank = len(array_of(self.source).shape)
         rules.same_dtype(self, "source", "result")
+        for each in (rank, len(array_of(self.result).shape)):
+            rules.require(each <= MAX_RANK, f"expects at most {MAX_RANK} dimensions, not {each}")
         rules.require(len(self.offsets) == len(self.sizes) == rank, f"expects {rank} offsets and {rank} sizes")
         if len(array_of(self.result).shape) == rank:
             _check_sizes("sizes", self.sizes, self.result)
@@ -163,3 +195,29 @@ class PartitionViewOp(PTOOp):
     def print(self, printer: Printer) -> None:
         _print_source_and_lists(self, printer, "offsets", "sizes")
         printer.print_string(f" : {self.source.type} -> {self.result.type}")
+
+
+class ViewQueryOp(PTOOp):
+    tensor_view = operand_def(ViewType)
+    dim_index = operand_def(IndexType)
+    result = result_def(IndexType)
+    traits = traits_def(Pure())
+    SYNTAX: ClassVar[str] = "$tensor_view `,` $dim_index `:` type($tensor_view) `->` type($result) attr-dict"
+
+    def check(self, arch: Arch) -> None:
+        rank, axis = len(array_of(self.tensor_view).shape), constant_of(self.dim_index)
+        rules.require(axis is None or 0 <= axis < rank, f"asks for dimension {axis} of a view that has {rank}")
+
+
+@irdl_op_definition
+class GetTensorViewDimOp(ViewQueryOp):
+    """The size of one dimension of a view."""
+
+    name = "pto.get_tensor_view_dim"
+
+
+@irdl_op_definition
+class GetTensorViewStrideOp(ViewQueryOp):
+    """The stride of one dimension of a view, in elements."""
+
+    name = "pto.get_tensor_view_stride"

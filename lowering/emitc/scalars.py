@@ -1,8 +1,9 @@
-"""C++ for single elements, arrays on the stack, and the indices of the core."""
+"""C++ for single elements, arrays and structs on the stack, and the indices of the core."""
 
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Operation
 
-from ptoas.dialects.pto import scalars
+from ptoas.dialects.pto import scalars, structs
+from ptoas.dialects.pto.dtypes import dtype_of
 from ptoas.dialects.pto.types import array_of
 from ptoas.lowering.emitc import spelling
 from ptoas.lowering.emitc.writer import Binding, Expression, Writer, handles
@@ -55,6 +56,33 @@ def _array_get(writer: Writer, op: scalars.LocalArrayGetOp) -> None:
 @handles(scalars.LocalArraySetOp)
 def _array_set(writer: Writer, op: scalars.LocalArraySetOp) -> None:
     writer.code.add(f"{_array_element(writer, op)} = {writer[op.value]};", serves=writer[op.array])
+
+
+def _field_type(field: Attribute) -> str:
+    """A struct never leaves its variable, so its type needs no name."""
+    if not isinstance(field, structs.StructType):
+        return spelling.scalar_type(dtype_of(field))
+    return f"struct {{ {''.join(f'{_field_type(each)} f{number}; ' for number, each in enumerate(field.data))}}}"
+
+
+@handles(structs.DeclareStructOp)
+def _struct(writer: Writer, op: structs.DeclareStructOp) -> None:
+    name = writer.name(op.s, "record")
+    writer.code.add(f"{_field_type(op.s.type)} {name};", serves=name)
+
+
+def _field(writer: Writer, op: structs.FieldOp) -> str:
+    return writer[op.s] + "".join(f".f{number}" for number in op.field_numbers)
+
+
+@handles(structs.StructGetOp)
+def _struct_get(writer: Writer, op: structs.StructGetOp) -> None:
+    writer.define(op.value, Expression(_field(writer, op)), may_inline=False)
+
+
+@handles(structs.StructSetOp)
+def _struct_set(writer: Writer, op: structs.StructSetOp) -> None:
+    writer.code.add(f"{_field(writer, op)} = {writer[op.value]};", serves=writer[op.s])
 
 
 @handles(scalars.CoreIndexOp)

@@ -1,6 +1,7 @@
 """How C++ and PTO-ISA spell types, enums and literals."""
 
 import math
+import re
 import struct
 from enum import Enum
 
@@ -75,6 +76,20 @@ def tile_type(tile: Tile) -> str:
 
 def tile_alias(tile: Tile) -> str:
     return f"{tile.space.title()}_{shape_text(tile.shape)}_{tile.dtype.strip('!').rpartition('.')[2]}"
+
+
+def string_literal(text: bytes) -> str:
+    """Tools edit the C++ as text, so the words that they look for are broken up too."""
+    return (
+        '"'
+        + re.sub(r'[^ -~]|["\\]|(?<=\?)\?|(?<=/)[/*]|T(?=ensor\b)|A(?=ICORE\b)', _escaped, text.decode("latin-1"))
+        + '"'
+    )
+
+
+def _escaped(match: re.Match[str]) -> str:
+    short = {"\n": r"\n", "\t": r"\t", '"': r"\"", "\\": r"\\"}
+    return short.get(match[0]) or f"\\{ord(match[0]):03o}"
 
 
 def integer_literal(value: int) -> str:

@@ -4,19 +4,26 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeVar
 
+from xdsl.dialects.builtin import VectorType, i16
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ptoas.dialects.diagnostics import op_error
+from ptoas.dialects.pto.async_comm import AsyncEventType, AsyncSessionType, PrefetchAsyncContextType
+from ptoas.dialects.pto.attributes import Layout
 from ptoas.dialects.pto.base import constant_of
 from ptoas.dialects.pto.buffers import is_narrow, storage_of
 from ptoas.dialects.pto.dtypes import dtype_of, is_scalar
+from ptoas.dialects.pto.pointers import as_pointer
 from ptoas.dialects.pto.target import Arch
 from ptoas.dialects.pto.tile import Tile
-from ptoas.dialects.pto.types import PtrType, TileBufType
+from ptoas.dialects.pto.types import TileBufType, ViewType, array_of
+from ptoas.dialects.pto.views import MAX_RANK
 from ptoas.lowering.analysis.values import Values
 from ptoas.lowering.emitc import spelling
 from ptoas.lowering.emitc.code import Code
 from ptoas.lowering.emitc.names import Names
+from ptoas.lowering.emitc.tensors import Tensor, any_tensor
+from ptoas.lowering.layouts import Place
 
 OpT = TypeVar("OpT", bound=Operation)
 Handler = Callable[["Writer", OpT], None]
@@ -24,6 +31,17 @@ Handler = Callable[["Writer", OpT], None]
 HANDLERS: dict[type[Operation], Handler[Any]] = {}
 
 _LONGEST_INLINE_EXPRESSION = 72
+
+_STATEFUL_TYPES: dict[Attribute, str] = {
+    AsyncSessionType(): "pto::comm::AsyncSession",
+    PrefetchAsyncContextType(): "pto::PrefetchAsyncContext",
+}
+"""The library changes these in place, so a copy would go stale."""
+_LIBRARY_TYPES: dict[Attribute, str] = {
+    **_STATEFUL_TYPES,
+    AsyncEventType(): "pto::comm::AsyncEvent",
+    VectorType(i16, [4]): "pto::MrgSortExecutedNumList",
+}
 
 
 def handles(*op_types: type[OpT]) -> Callable[[Handler[OpT]], Handler[OpT]]:
@@ -59,10 +77,20 @@ class Expression(NamedTuple):
 
 
 class Writer:
-    def __init__(self, arch: Arch, function_names: dict[str, str], globals_: Names, pointed: set[SSAValue]) -> None:
+    def __init__(
+        self,
+        arch: Arch,
+        function_names: dict[str, str],
+        globals_: Names,
+        pointed: set[SSAValue],
+        layouts: dict[Place, Layout],
+    ) -> None:
         self.arch = arch
         self.pointed = pointed
         """The tiles that C++ holds by pointer."""
+        self.layouts = layouts
+        self.tensors: dict[SSAValue, Tensor] = {}
+        """The types of the views that the function declares itself."""
         self.function_names = function_names
         self.code = Code()
         self.values = Values()
@@ -90,6 +118,7 @@ class Writer:
 
     def variable(self, value: SSAValue, default: str = "v") -> tuple[str, str]:
         """The type and the name of the variable for a value that a loop, a branch or a select hands on."""
+        require_copyable(defining_op(value), value.type)
         name = self.name(value, default)
         if value in self.pointed:
             self.expressions[value] = Expression(f"*{name}", Binding.UNARY)
@@ -120,22 +149,36 @@ class Writer:
     def type_of(self, value: SSAValue, *, in_full: bool = False) -> str:
         if isinstance(value.type, TileBufType):
             return spelling.tile_type(storage_of(value)) if in_full else self.tile_alias(storage_of(value))
-        owner = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
-        assert owner is not None
-        return self.spell(owner, value.type)
+        if value in self.tensors:
+            return self.tensors[value].cpp_type
+        return self.spell(defining_op(value), value.type, value)
 
-    def spell(self, op: Operation, value_type: Attribute) -> str:
+    def tensor_of(self, view: SSAValue) -> Tensor:
+        return self.tensors.get(view) or any_tensor(array_of(view), self.layouts[view])
+
+    def spell(self, op: Operation, value_type: Attribute, place: Place | None = None) -> str:
+        """A view's layout is that of its `place`."""
         if isinstance(value_type, TileBufType):
             return spelling.tile_type(value_type.data)
-        if isinstance(value_type, PtrType):
-            return spelling.pointer_type(value_type.data)
-        if not is_scalar(value_type):
-            raise op_error(op, f"cannot pass a {value_type} in the C++ back end, only tiles, pointers and scalars")
-        return spelling.scalar_type(dtype_of(value_type))
+        if pointer := as_pointer(value_type):
+            return spelling.pointer_type(pointer)
+        if isinstance(value_type, ViewType) and len(value_type.data.shape) <= MAX_RANK:
+            layout = Layout.ND if place is None else self.layouts.get(place, Layout.ND)
+            return any_tensor(value_type.data, layout).cpp_type
+        if is_scalar(value_type):
+            return spelling.scalar_type(dtype_of(value_type))
+        if value_type not in _LIBRARY_TYPES:
+            raise op_error(op, f"cannot pass a {value_type} in the C++ back end")
+        return _LIBRARY_TYPES[value_type]
 
     def define(self, value: SSAValue, expression: Expression, *, may_inline: bool = True) -> None:
         """Declares a variable, or lets the value's only user take in the expression if the source gave it no name."""
         cpp_type = self.type_of(value)
+        if isinstance(value.type, ViewType) or value.type in _LIBRARY_TYPES:
+            # The library takes its objects by a reference that is not const.
+            cpp_type, name = self.variable(value)
+            self.code.add(f"{cpp_type} {name} = {expression.text};", serves=name)
+            return
         is_short = len(expression.text) <= _LONGEST_INLINE_EXPRESSION
         if may_inline and is_short and value.name_hint is None and value.has_one_use():
             self.expressions[value] = expression
@@ -154,6 +197,28 @@ class Writer:
 
     def call(self, function: str, arguments: list[str], template: list[str] | None = None) -> None:
         self.code.add(f"{function}{f'<{joined(template)}>' if template else ''}({joined(arguments)});")
+
+    def call_for(self, result: SSAValue, function: str, arguments: list[str], default: str = "v") -> None:
+        """A call that is made even if nothing uses its result."""
+        call = f"{function}({joined(arguments)});"
+        self.code.add_with_result(call, self.type_of(result, in_full=True), self.name(result, default))
+
+
+def defining_op(value: SSAValue) -> Operation:
+    """The op of which the value is a result, or a region's argument."""
+    owner = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
+    assert owner is not None
+    return owner
+
+
+def is_passed_by_reference(value_type: Attribute) -> bool:
+    """So that the caller sees a change, such as of a tile's valid shape."""
+    return isinstance(value_type, TileBufType) or value_type in _STATEFUL_TYPES
+
+
+def require_copyable(op: Operation, value_type: Attribute) -> None:
+    if value_type in _STATEFUL_TYPES:
+        raise op_error(op, f"cannot hand on a {value_type}, whose copy would go stale; use it under its first name")
 
 
 def joined(parts: list[str]) -> str:

@@ -34,17 +34,31 @@ def test_a_function_with_two_results_is_refused():
     assert "returns several values" in error_of(text).message
 
 
-def test_a_choice_between_views_is_refused():
-    view = "!pto.tensor_view<?xf32>"
-    text = f"""func.func @f(%c: i1, %p: !pto.ptr<f32>, %n: index) {{
-      %c1 = arith.constant 1 : index
-      %a = pto.make_tensor_view %p, shape = [%n], strides = [%n] : {view}
-      %b = pto.make_tensor_view %p, shape = [%n], strides = [%c1] : {view}
-      %0 = arith.select %c, %a, %b : {view}
-      pto.cmo.cacheinvalid %0 single_cache_line : {view}
+@pytest.mark.parametrize("parameter", ["tensor<4xf32>", "memref<4xf32, strided<[2]>>", "!pto.tile<8x8xf32>"])
+def test_a_type_that_the_library_lacks_is_refused(parameter):
+    assert "cannot pass a" in error_of(f"func.func @f(%x: {parameter}) {{ return }}").message
+
+
+def test_a_session_is_never_copied():
+    session = "!pto.async_session"
+    text = f"""func.func @f(%c: i1, %a: {session}, %b: {session}, %event: !pto.async_event) {{
+      %0 = arith.select %c, %a, %b : {session}
+      %1 = pto.comm.wait_async_event(%event, %0 : !pto.async_event, {session}) -> i1
       return
     }}"""
-    assert "only tiles, pointers and scalars" in error_of(text).message
+    assert "copy would go stale" in error_of(text).message
+
+
+def test_a_transfer_between_layouts_is_refused():
+    view, tile = "!pto.tensor_view<8x8xf32>", "!pto.tile_buf<vec, 8x8xf32>"
+    text = f"""func.func @f(%p: !pto.ptr<f32>, %rows: {view}, %tile: {tile}) {{
+      %c1 = arith.constant 1 : index
+      %c8 = arith.constant 8 : index
+      %columns = pto.make_tensor_view %p, shape = [%c8, %c8], strides = [%c1, %c8] : {view}
+      pto.comm.tput(%rows, %columns, buf(%tile) : {view}, {view}, {tile})
+      return
+    }}"""
+    assert "one layout, not dn and nd" in error_of(text).message
 
 
 def test_a_narrow_subview_is_not_passed_as_a_plain_tile():
