@@ -1,38 +1,23 @@
-"""Ops that compute each element of a tile from the same element of their inputs."""
+"""The families of ops that compute each element of a tile from the same element of their inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, opt_prop_def
+from xdsl.irdl import operand_def
 
-from ptoas.dialects.pto import attributes as attrs
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import Precision, RoundMode, SaturationMode
+from ptoas.dialects.pto.attributes import Precision
 from ptoas.dialects.pto.base import PTOOp
-from ptoas.dialects.pto.buffers import known_valid_shape, storage_of
 from ptoas.dialects.pto.dps import VectorOp, scratch_tile, tile_operand
-from ptoas.dialects.pto.dtypes import FLOATS, NUMBERS, NUMBERS_AND_BF16, DTypes, family, is_integer
-from ptoas.dialects.pto.effects import Access, Phase, Role
-from ptoas.dialects.pto.target import BLOCK_BYTES, REPEAT_BYTES, Arch, Pipe
+from ptoas.dialects.pto.dtypes import FLOATS, NUMBERS, NUMBERS_AND_BF16, DTypes, dtype_of, family
+from ptoas.dialects.pto.effects import Access, FlagId, Padded, Phase, Role
+from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe
 from ptoas.dialects.pto.tile import Tile
-from ptoas.dialects.pto.types import TileBufType, element_dtype, tile_of
+from ptoas.dialects.pto.types import element_dtype, tile_of
 
-_CONVERSIONS = {
-    "f32": DTypes("f16 bf16 f32 i16 i32 i64", a5_also="f8"),
-    "f16": DTypes("f32 i8 i16 i32"),
-    "bf16": DTypes("f32 i32", a5_also="f16"),
-    "f8": DTypes("f32"),
-    "i8": DTypes("f16", a5_also="i16 i32"),
-    "i16": DTypes("f16 f32", a5_also="i8 i32"),
-    "i32": DTypes("f16 f32 i16 i64", a5_also="i8"),
-    "i64": DTypes("f32 i32"),
-}
-"""For each source, the targets that the library converts to. For any other it leaves dst as it was."""
-
-_MOST_REPEATS = 255
-_WORDS_PER_REPEAT = REPEAT_BYTES // 4
+_SCALAR_LOOP_FLAGS = frozenset({FlagId(Pipe.V, Pipe.S, 0), FlagId(Pipe.S, Pipe.V, 0)})
 
 
 def high_precision(op: PTOOp) -> EnumAttribute[Precision] | None:
@@ -41,7 +26,92 @@ def high_precision(op: PTOOp) -> EnumAttribute[Precision] | None:
     return precision if isinstance(precision, EnumAttribute) and precision.data is Precision.HIGH_PRECISION else None
 
 
-class UnaryOp(VectorOp):
+def scalar_tail(written: SSAValue, *read: SSAValue) -> Phase:
+    """A scalar loop that ends a vector call, with no flag after it."""
+    return Phase(Pipe.S, (Access(written, Role.WRITE), *(Access(value, Role.READ) for value in read)))
+
+
+def scratch_like(value: SSAValue) -> Tile:
+    """A plain vec tile with the element type and the valid shape of `value`."""
+    tile = tile_of(value)
+    plain = scratch_tile(value, tile.cols * tile.element_bytes, tile.rows)
+    return plain._replace(valid_rows=tile.valid_rows, valid_cols=tile.valid_cols)
+
+
+def exceeds(tile: Tile, other: Tile) -> bool:
+    """Whether the types show that `tile` has valid elements where `other` has none."""
+    sizes = zip(tile.valid_shape, other.valid_shape, strict=True)
+    return any(size is not None and limit is not None and size > limit for size, limit in sizes)
+
+
+def require_scalar_like(scalar: SSAValue, tile: SSAValue) -> None:
+    """Integer scalars have no signedness, so only their width counts."""
+    found, wanted = dtype_of(scalar.type), element_dtype(tile)
+    rules.require(family(found) == family(wanted), f"expects scalar to have src's element type {wanted}, not {found}")
+
+
+class ElementwiseOp(VectorOp):
+    PADDED: ClassVar[tuple[str, ...]] = ("tmp",)
+    """The tiles that the library touches without regard to their valid shape."""
+    TAKES_TMP: ClassVar[bool] = False
+    """Whether the library has no form without a `tmp` tile. `a3_scratch` gives the one that a3 needs."""
+    SCALAR_LOOP_ON_A3: ClassVar[bool] = False
+    """Whether a3's library does some of the work on the scalar pipe, between flags of its own."""
+    LIBRARY_LACKS: ClassVar[Mapping[Arch, str]] = {}
+    """Those of `DTYPES` that upstream accepts and the library does not."""
+
+    def overwritten_inputs(self, arch: Arch) -> tuple[str, ...]:
+        """The inputs that the library also uses as working space."""
+        return ()
+
+    def accesses(self, arch: Arch) -> list[Access]:
+        roles = (
+            (self.READS, Role.READ),
+            (self.WRITES + self.overwritten_inputs(arch), Role.WRITE),
+            (self.SCRATCH if arch is Arch.A3 or self.SCRATCH_ON_A5 else (), Role.SCRATCH),
+        )
+        return [
+            Access(Padded(value) if self.is_padded(name) else value, role)
+            for names, role in roles
+            for name in names
+            if (value := self.operand(name))
+        ]
+
+    def is_padded(self, name: str) -> bool:
+        """The library goes over dst's valid region, even where a source's is smaller."""
+        return name in self.PADDED or exceeds(tile_of(getattr(self, self.OUTS[0])), tile_of(getattr(self, name)))
+
+    def library_flags(self, arch: Arch) -> frozenset[FlagId]:
+        return _SCALAR_LOOP_FLAGS if arch is Arch.A3 and self.has_scalar_loop_on_a3() else frozenset()
+
+    def has_scalar_loop_on_a3(self) -> bool:
+        return self.SCALAR_LOOP_ON_A3
+
+    def missing_scratch(self, arch: Arch) -> Tile | None:
+        if not self.TAKES_TMP or self.operand("tmp"):
+            return None
+        return self.a3_scratch() if arch is Arch.A3 else scratch_tile(self._dtype(), BLOCK_BYTES)
+
+    def a3_scratch(self) -> Tile:
+        return scratch_tile(self._dtype(), BLOCK_BYTES)
+
+    def doubts(self, arch: Arch) -> Iterator[str]:
+        yield from super().doubts(arch)
+        if self.LIBRARY_LACKS and family(self._dtype()) in self.LIBRARY_LACKS.get(arch, "").split():
+            yield f"has no form for {self._dtype()} in the library for {arch}"
+
+    def _dtype(self) -> str:
+        return next(element_dtype(value) for name in self.ONE_DTYPE if (value := self.operand(name)))
+
+    def require_dst_apart(self, *names: str) -> None:
+        for name in names:
+            rules.require(
+                self.operand(name) is not self.operand("dst"),
+                f"expects {name} and dst to use different storage, as the library writes dst before it reads {name}",
+            )
+
+
+class UnaryOp(ElementwiseOp):
     src = tile_operand()
     dst = tile_operand()
     INS: ClassVar[tuple[str, ...]] = ("src",)
@@ -53,77 +123,7 @@ class UnaryOp(VectorOp):
         rules.same_valid(self, "src", "dst")
 
 
-@irdl_op_definition
-class TAbsOp(UnaryOp):
-    """dst = |src|"""
-
-    name = "pto.tabs"
-
-
-@irdl_op_definition
-class TNegOp(UnaryOp):
-    """dst = -src"""
-
-    name = "pto.tneg"
-    DTYPES: ClassVar = NUMBERS_AND_BF16
-
-
-@irdl_op_definition
-class TExpOp(UnaryOp):
-    """dst = exp(src)"""
-
-    name = "pto.texp"
-    precisionType = opt_prop_def(attrs.ExpPrecisionAttr)
-
-
-@irdl_op_definition
-class TLogOp(UnaryOp):
-    """dst = ln(src)"""
-
-    name = "pto.tlog"
-    precisionType = opt_prop_def(attrs.LogPrecisionAttr)
-
-
-@irdl_op_definition
-class TSqrtOp(UnaryOp):
-    """dst = sqrt(src)"""
-
-    name = "pto.tsqrt"
-    precisionType = opt_prop_def(attrs.SqrtPrecisionAttr)
-
-
-@irdl_op_definition
-class TRecipOp(UnaryOp):
-    """dst = 1 / src"""
-
-    name = "pto.trecip"
-    precisionType = opt_prop_def(attrs.RecipPrecisionAttr)
-    IN_PLACE: ClassVar = ()
-
-
-@irdl_op_definition
-class TRsqrtOp(VectorOp):
-    """dst = 1 / sqrt(src)"""
-
-    name = "pto.trsqrt"
-    src = tile_operand()
-    dst = tile_operand()
-    tmp = opt_operand_def(TileBufType)
-    precisionType = opt_prop_def(attrs.RsqrtPrecisionAttr)
-    INS: ClassVar = ("src", "tmp")
-    DTYPES: ClassVar = FLOATS
-    SCRATCH_ON_A5: ClassVar = True
-
-    def check_form(self, arch: Arch) -> None:
-        rules.row_major(self, "src", "dst")
-        rules.same_valid(self, "src", "dst")
-        rules.at_least_bytes(self, "tmp", BLOCK_BYTES)
-
-    def missing_scratch(self, arch: Arch) -> Tile | None:
-        return scratch_tile(self.src, BLOCK_BYTES) if not self.tmp and high_precision(self) else None
-
-
-class BinaryOp(VectorOp):
+class BinaryOp(ElementwiseOp):
     src0 = tile_operand()
     src1 = tile_operand()
     dst = tile_operand()
@@ -136,185 +136,16 @@ class BinaryOp(VectorOp):
         rules.same_valid(self, "src0", "src1", "dst")
 
 
-@irdl_op_definition
-class TAddOp(BinaryOp):
-    """dst = src0 + src1"""
-
-    name = "pto.tadd"
-    DTYPES: ClassVar = NUMBERS_AND_BF16
-
-
-@irdl_op_definition
-class TSubOp(BinaryOp):
-    """dst = src0 - src1"""
-
-    name = "pto.tsub"
-
-
-@irdl_op_definition
-class TMulOp(BinaryOp):
-    """dst = src0 * src1"""
-
-    name = "pto.tmul"
-    DTYPES: ClassVar = DTypes("i16 i32 f16 f32")
-
-
-@irdl_op_definition
-class TDivOp(BinaryOp):
-    """dst = src0 / src1"""
-
-    name = "pto.tdiv"
-    precisionType = opt_prop_def(attrs.DivPrecisionAttr)
-    DTYPES: ClassVar = DTypes("f16 f32", a5_also="i16 i32")
-
-
-@irdl_op_definition
-class TMaxOp(BinaryOp):
-    """dst = max(src0, src1)"""
-
-    name = "pto.tmax"
-
-
-@irdl_op_definition
-class TMinOp(BinaryOp):
-    """dst = min(src0, src1)"""
-
-    name = "pto.tmin"
-
-
-class ScalarOp(VectorOp):
+class ScalarOp(ElementwiseOp):
     src = tile_operand()
     scalar = operand_def()
     dst = tile_operand()
     INS: ClassVar[tuple[str, ...]] = ("src", "scalar")
     IN_PLACE: ClassVar[tuple[str, ...]] = ("src",)
     DTYPES: ClassVar[DTypes] = NUMBERS_AND_BF16
+    ROWS_MAY_DIFFER_ON: ClassVar[Arch | None] = None
+    """The arch on which src and dst need agree only in their valid columns."""
 
     def check_form(self, arch: Arch) -> None:
-        rules.same_valid(self, "src", "dst")
-
-
-@irdl_op_definition
-class TAddSOp(ScalarOp):
-    """dst = src + scalar"""
-
-    name = "pto.tadds"
-
-
-@irdl_op_definition
-class TSubSOp(ScalarOp):
-    """dst = src - scalar"""
-
-    name = "pto.tsubs"
-
-
-@irdl_op_definition
-class TMulSOp(ScalarOp):
-    """dst = src * scalar"""
-
-    name = "pto.tmuls"
-
-
-@irdl_op_definition
-class TMaxSOp(ScalarOp):
-    """dst = max(src, scalar)"""
-
-    name = "pto.tmaxs"
-    DTYPES: ClassVar = NUMBERS
-
-
-@irdl_op_definition
-class TMinSOp(ScalarOp):
-    """dst = min(src, scalar)"""
-
-    name = "pto.tmins"
-
-
-@irdl_op_definition
-class TDivSOp(VectorOp):
-    """dst = lhs / rhs, where one of the two is a tile and the other a scalar"""
-
-    name = "pto.tdivs"
-    lhs = operand_def()
-    rhs = operand_def()
-    dst = tile_operand()
-    precisionType = opt_prop_def(attrs.DivPrecisionAttr)
-    INS: ClassVar = ("lhs", "rhs")
-    DTYPES: ClassVar = NUMBERS
-
-    @property
-    def src(self) -> SSAValue:
-        return self.lhs if isinstance(self.lhs.type, TileBufType) else self.rhs
-
-    @property
-    def scalar(self) -> SSAValue:
-        return self.rhs if self.src is self.lhs else self.lhs
-
-    def check(self, arch: Arch) -> None:
-        rules.require(isinstance(self.src.type, TileBufType), "expects one tile and one scalar")
-        super().check(arch)
-        rules.same_valid(self, "src", "dst")
-
-    def phases(self, arch: Arch) -> tuple[Phase, ...]:
-        if arch is Arch.A5 and is_integer(element_dtype(self.dst)):
-            return (*super().phases(arch), scalar_tail(self.dst, self.src))
-        return super().phases(arch)
-
-
-def scalar_tail(written: SSAValue, *read: SSAValue) -> Phase:
-    """A scalar loop that ends a vector call, with no flag after it."""
-    return Phase(Pipe.S, (Access(written, Role.WRITE), *(Access(value, Role.READ) for value in read)))
-
-
-@irdl_op_definition
-class TCvtOp(VectorOp):
-    """dst = src in dst's element type, rounded by `rmode` and saturated if `satmode` is ON"""
-
-    name = "pto.tcvt"
-    src = tile_operand()
-    tmp = opt_operand_def(TileBufType)
-    dst = tile_operand()
-    rmode = opt_prop_def(attrs.RoundModeAttr, default_value=attrs.RoundModeAttr(RoundMode.CAST_RINT))
-    satmode = opt_prop_def(attrs.SaturationModeAttr, default_value=attrs.SaturationModeAttr(SaturationMode.OFF))
-    INS: ClassVar = ("src", "tmp")
-    INNER_ATTRIBUTES: ClassVar = ("rmode", "satmode")
-    DTYPES: ClassVar = DTypes("i8 i16 i32 i64 f16 bf16 f32", a5_also="f8")
-    ONE_DTYPE: ClassVar = ("src",)
-
-    def check_form(self, arch: Arch) -> None:
-        rules.dtype_in(self, self.DTYPES, arch, "dst")
-        rules.same_valid(self, "src", "dst")
-        ends = family(element_dtype(self.src)), family(element_dtype(self.dst))
-        rules.require("f8" not in ends or "f32" in ends, "converts 8-bit floats only from and to f32")
-        if self.tmp:
-            rows, cols = (1 if size is None else size for size in known_valid_shape(self.dst))
-            rules.at_least_bytes(self, "tmp", self._scratch_bytes(arch, rows, cols))
-
-    def doubts(self, arch: Arch) -> Iterator[str]:
-        yield from super().doubts(arch)
-        source, target = family(element_dtype(self.src)), family(element_dtype(self.dst))
-        if target not in (targets := _CONVERSIONS[source].on(arch)):
-            yield f"has no form from {source} to {target} in the library for {arch}, only to {rules.one_of(targets)}"
-
-    def _scratch_bytes(self, arch: Arch, rows: int, cols: int) -> int:
-        """For this valid shape. a3 wraps around, rather than saturates, only by way of a 32-bit intermediate."""
-        pair = element_dtype(self.src), element_dtype(self.dst).lstrip("s")
-        if arch is Arch.A5 or self.satmode.data is SaturationMode.ON or 0 in (rows, cols):
-            return 0
-        if pair == ("f32", "i16"):
-            # Whole repeats go through the scratch a row at a time; the rest of all rows goes at once.
-            repeats, rest = divmod(cols * 4, REPEAT_BYTES)
-            all_rests = (min(rows, _MOST_REPEATS) - 1) * storage_of(self.src).cols * 4 + rest if rest else 0
-            return max(min(repeats, _MOST_REPEATS) * REPEAT_BYTES, all_rests)
-        if pair in (("f16", "i16"), ("f16", "i8")):
-            width = min(cols, _WORDS_PER_REPEAT)
-            return max(width * 4, 128 + width * 2 if pair[1] == "i8" else 0)
-        return 0
-
-    def missing_scratch(self, arch: Arch) -> Tile | None:
-        if self.tmp or not self._scratch_bytes(arch, 1, 1):
-            return None
-        dst = tile_of(self.dst)
-        # Of the widths that an open valid shape allows, one in the last repeat needs the most.
-        widths = [dst.valid_cols] if dst.valid_cols else range(dst.cols + 1)[-_WORDS_PER_REPEAT:]
-        return scratch_tile("i32", max(self._scratch_bytes(arch, dst.rows, cols) for cols in widths))
+        axes = (rules.COLS,) if arch is self.ROWS_MAY_DIFFER_ON else (rules.ROWS, rules.COLS)
+        rules.same_valid(self, "src", "dst", axes=axes)

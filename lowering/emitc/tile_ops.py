@@ -15,9 +15,14 @@ def tile_arguments(writer: Writer, op: DpsOp) -> list[str]:
     return [writer[value] for value in (*op.outputs(), *op.inputs())]
 
 
+def algorithm(op: DpsOp) -> list[str]:
+    """The template argument that asks for high precision, if the op does."""
+    if (precision := high_precision(op)) is None:
+        return []
+    return [f"pto::{type(precision).__name__.removesuffix('PrecisionAttr')}Algorithm::HIGH_PRECISION"]
+
+
 @handles(DpsOp)
 def _plain(writer: Writer, op: DpsOp) -> None:
     """`pto.tadd ins(a, b) outs(d)` is `TADD(d, a, b)`."""
-    precision = high_precision(op)
-    algorithm = precision and f"pto::{type(precision).__name__.removesuffix('PrecisionAttr')}Algorithm::HIGH_PRECISION"
-    writer.call(library_name(op), tile_arguments(writer, op), [algorithm] if algorithm else None)
+    writer.call(library_name(op), tile_arguments(writer, op), algorithm(op))

@@ -1,0 +1,222 @@
+"""Elementwise arithmetic and elementary functions."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from xdsl.ir import SSAValue
+from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, opt_prop_def
+
+from ptoas.dialects.pto import attributes as attrs
+from ptoas.dialects.pto import rules
+from ptoas.dialects.pto.dps import tile_operand
+from ptoas.dialects.pto.dtypes import FLOATS, NUMBERS, NUMBERS_AND_BF16, DTypes, is_integer
+from ptoas.dialects.pto.effects import Phase
+from ptoas.dialects.pto.elementwise import BinaryOp, ElementwiseOp, ScalarOp, UnaryOp, high_precision, scalar_tail
+from ptoas.dialects.pto.target import BLOCK_BYTES, Arch
+from ptoas.dialects.pto.types import TileBufType, element_dtype
+
+
+@irdl_op_definition
+class TAbsOp(UnaryOp):
+    """dst = |src|"""
+
+    name = "pto.tabs"
+
+
+@irdl_op_definition
+class TNegOp(UnaryOp):
+    """dst = -src"""
+
+    name = "pto.tneg"
+    DTYPES: ClassVar = NUMBERS_AND_BF16
+    LIBRARY_LACKS: ClassVar = {Arch.A5: "i8"}
+
+    def check_form(self, arch: Arch) -> None:
+        rules.same_valid(self, "src", "dst", axes=(rules.COLS,) if arch is Arch.A5 else (rules.ROWS, rules.COLS))
+
+
+@irdl_op_definition
+class TExpOp(UnaryOp):
+    """dst = exp(src)"""
+
+    name = "pto.texp"
+    precisionType = opt_prop_def(attrs.ExpPrecisionAttr)
+
+
+@irdl_op_definition
+class TLogOp(UnaryOp):
+    """dst = ln(src)"""
+
+    name = "pto.tlog"
+    precisionType = opt_prop_def(attrs.LogPrecisionAttr)
+
+
+@irdl_op_definition
+class TSqrtOp(UnaryOp):
+    """dst = sqrt(src)"""
+
+    name = "pto.tsqrt"
+    precisionType = opt_prop_def(attrs.SqrtPrecisionAttr)
+
+
+@irdl_op_definition
+class TRecipOp(UnaryOp):
+    """dst = 1 / src"""
+
+    name = "pto.trecip"
+    precisionType = opt_prop_def(attrs.RecipPrecisionAttr)
+    IN_PLACE: ClassVar = ()
+
+
+@irdl_op_definition
+class TRsqrtOp(ElementwiseOp):
+    """dst = 1 / sqrt(src)"""
+
+    name = "pto.trsqrt"
+    src = tile_operand()
+    dst = tile_operand()
+    tmp = opt_operand_def(TileBufType)
+    precisionType = opt_prop_def(attrs.RsqrtPrecisionAttr)
+    INS: ClassVar = ("src", "tmp")
+    DTYPES: ClassVar = FLOATS
+    SCRATCH_ON_A5: ClassVar = True
+
+    def check_form(self, arch: Arch) -> None:
+        rules.row_major(self, "src", "dst")
+        rules.same_valid(self, "src", "dst")
+        rules.at_least_bytes(self, "tmp", BLOCK_BYTES)
+        rules.require(
+            self.tmp or not high_precision(self),
+            f"expects tmp when precisionType is high_precision; pass a vec tile of at least {BLOCK_BYTES} bytes",
+        )
+
+
+@irdl_op_definition
+class TAddOp(BinaryOp):
+    """dst = src0 + src1"""
+
+    name = "pto.tadd"
+    DTYPES: ClassVar = NUMBERS_AND_BF16
+
+
+@irdl_op_definition
+class TSubOp(BinaryOp):
+    """dst = src0 - src1"""
+
+    name = "pto.tsub"
+
+
+@irdl_op_definition
+class TMulOp(BinaryOp):
+    """dst = src0 * src1"""
+
+    name = "pto.tmul"
+    DTYPES: ClassVar = DTypes("i16 i32 f16 f32")
+
+
+@irdl_op_definition
+class TDivOp(BinaryOp):
+    """dst = src0 / src1"""
+
+    name = "pto.tdiv"
+    precisionType = opt_prop_def(attrs.DivPrecisionAttr)
+    DTYPES: ClassVar = DTypes("f16 f32", a5_also="i16 i32")
+
+
+@irdl_op_definition
+class TMaxOp(BinaryOp):
+    """dst = max(src0, src1)"""
+
+    name = "pto.tmax"
+
+
+@irdl_op_definition
+class TMinOp(BinaryOp):
+    """dst = min(src0, src1)"""
+
+    name = "pto.tmin"
+
+
+@irdl_op_definition
+class TAddSOp(ScalarOp):
+    """dst = src + scalar"""
+
+    name = "pto.tadds"
+
+
+@irdl_op_definition
+class TSubSOp(ScalarOp):
+    """dst = src - scalar"""
+
+    name = "pto.tsubs"
+
+
+@irdl_op_definition
+class TMulSOp(ScalarOp):
+    """dst = src * scalar"""
+
+    name = "pto.tmuls"
+    ROWS_MAY_DIFFER_ON: ClassVar = Arch.A5
+    LIBRARY_LACKS: ClassVar = {Arch.A5: "i8"}
+
+
+@irdl_op_definition
+class TMaxSOp(ScalarOp):
+    """dst = max(src, scalar)"""
+
+    name = "pto.tmaxs"
+    ROWS_MAY_DIFFER_ON: ClassVar = Arch.A3
+    DTYPES: ClassVar = NUMBERS
+
+
+@irdl_op_definition
+class TMinSOp(ScalarOp):
+    """dst = min(src, scalar)"""
+
+    name = "pto.tmins"
+
+
+@irdl_op_definition
+class TDivSOp(ElementwiseOp):
+    """dst = lhs / rhs, where one of the two is a tile and the other a scalar"""
+
+    name = "pto.tdivs"
+    lhs = operand_def()
+    rhs = operand_def()
+    dst = tile_operand()
+    precisionType = opt_prop_def(attrs.DivPrecisionAttr)
+    INS: ClassVar = ("lhs", "rhs")
+    DTYPES: ClassVar = NUMBERS
+    LIBRARY_LACKS: ClassVar = {Arch.A5: "i8"}
+
+    @property
+    def src(self) -> SSAValue:
+        return self.lhs if isinstance(self.lhs.type, TileBufType) else self.rhs
+
+    @property
+    def scalar(self) -> SSAValue:
+        return self.rhs if self.src is self.lhs else self.lhs
+
+    def check(self, arch: Arch) -> None:
+        rules.require(isinstance(self.src.type, TileBufType), "expects one tile and one scalar")
+        super().check(arch)
+        rules.same_valid(self, "src", "dst")
+
+    def has_scalar_loop_on_a3(self) -> bool:
+        return is_integer(element_dtype(self.dst))
+
+    def in_place_inputs(self, arch: Arch) -> tuple[str, ...]:
+        # a3 first fills dst with a float scalar. In place it multiplies by the reciprocal, which rounds differently.
+        if arch is Arch.A3 and not self.has_scalar_loop_on_a3():
+            return ()
+        return ("lhs",) if self.src is self.lhs else ("rhs",)
+
+    def doubts(self, arch: Arch) -> Iterator[str]:
+        yield from super().doubts(arch)
+        if self.rhs is self.dst and not self.in_place_inputs(arch):
+            yield "divides by its own dst, which the library for a3 first fills with the scalar; use another tile"
+
+    def phases(self, arch: Arch) -> tuple[Phase, ...]:
+        if arch is Arch.A5 and is_integer(element_dtype(self.dst)):
+            return (*super().phases(arch), scalar_tail(self.dst, self.src))
+        return super().phases(arch)
