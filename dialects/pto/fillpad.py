@@ -57,7 +57,12 @@ class TFillPadOp(DpsOp):
             dst.rows >= src.rows and dst.cols >= src.cols,
             f"expects dst to be at least as large as src, not {shape_text(dst.shape)} for {shape_text(src.shape)}",
         )
-        rules.require(src.space is Space.VEC or src == dst, "expects src and dst to have the same type when in mat")
+        if self.is_in_mat:
+            fields = [name for name, one, other in zip(src._fields, src, dst, strict=True) if one != other]
+            differing = ", ".join(name.replace("_", " ") for name in fields)
+            rules.require(
+                not fields, f"expects src and dst to have the same type when in mat; they differ in {differing}"
+            )
         if self.padValue:
             rules.require(self.is_in_mat, "takes padValue only for mat tiles")
             rules.require(self.padValue.data is dst.pad, f"expects padValue to equal dst's pad, {dst.pad}")

@@ -61,6 +61,7 @@ class MxMatmulOp(MatmulOp):
         super().check(arch)
         rules.in_space(self, Space.SCALING, "lhs_scale", "rhs_scale")
         for name, tile in rules.tiles(self, "lhs", "rhs"):
+            rules.require(tile.dtype != "f8E4M3", f"expects {name} to be f8E4M3FN, not f8E4M3, which has infinities")
             k = tile.cols if name == "lhs" else tile.rows
             rules.require(k % _K_UNIT == 0, f"expects {name}'s physical K to be a multiple of {_K_UNIT}, not {k}")
             rules.require(0 not in tile.valid_shape, f"expects {name} to have valid elements")

@@ -52,6 +52,7 @@ def _move_or_repack(writer: Writer, op: movement.TMovOp) -> None:
     if op.tmp:
         writer.call("TMOV", tile_arguments(writer, op), ["0"] * op.groups_rows)
     elif op.fp and not op.accToVecMode and not op.has_relu:
+        # Upstream names the types here even when they could be deduced.
         writer.call("TMOV_FP", tile_arguments(writer, op), [writer.type_of(tile) for tile in (op.dst, op.src, op.fp)])
     else:
         _move(writer, op)

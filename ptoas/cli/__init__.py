@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from io import StringIO
 from typing import NoReturn
 
-from ptoas.cli.arguments import Request, UsageError, parse_arguments
+from ptoas.cli.arguments import Migration, Request, UsageError, parse_arguments
 from ptoas.cli.files import FileError, read_input, write_output
 
 
@@ -18,6 +18,10 @@ def main(arguments: Sequence[str]) -> int:
         if isinstance(request, str):
             write_output("-", request)
             return 0
+        if isinstance(request, Migration):
+            from ptoas.cli.migrate import migrate_files
+
+            return migrate_files(request)
         return _compile(request)
     except (UsageError, FileError) as error:
         print(error, file=sys.stderr)

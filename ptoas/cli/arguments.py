@@ -28,6 +28,7 @@ examples:
   ptoas kernel.pto -o kernel.cpp --enable-insert-sync --pto-level=level3 --pto-arch a3
   ptoas kernel.pto --enable-insert-sync --pto-level=level3 --emit-pto-ir --remarks
   ptoas opt kernel.pto -p pto-simplify,pto-insert-sync
+  ptoas migrate kernels/*.pto
 
 environment:
   {REPORTED_VERSION}  the version that --version starts with, for a front end that demands a newer one
@@ -45,6 +46,12 @@ class Request(NamedTuple):
     remarks: bool
 
 
+class Migration(NamedTuple):
+    inputs: list[str]
+    output: str | None
+    """None rewrites each input in place."""
+
+
 def _refuse(message: str) -> NoReturn:
     raise UsageError(f"ptoas: error: {message}")
 
@@ -59,7 +66,8 @@ def _make_parser(is_opt: bool) -> _Parser:
         usage="ptoas opt [INPUT] -p PASSES [options]" if is_opt else "ptoas [INPUT] [-o OUTPUT] [options]",
         description="Runs single passes on PTO IR, and prints the IR."
         if is_opt
-        else "Compiles a PTO kernel to C++ for the PTO-ISA library. 'ptoas opt' runs single passes.",
+        else "Compiles a PTO kernel to C++ for the PTO-ISA library. 'ptoas opt' runs single passes,\n"
+        "and 'ptoas migrate' rewrites retired ops.",
         epilog=_EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
@@ -172,8 +180,36 @@ def _version_text() -> str:
     return f"ptoas {reported} (Python implementation {VERSION}{stated})\n"
 
 
-def parse_arguments(arguments: Sequence[str]) -> Request | str:
-    """What to compile, or the text that --help or --version asks for."""
+def _parse_migration(arguments: Sequence[str]) -> Migration | str:
+    parser = _Parser(
+        usage="ptoas migrate FILE... [-o OUTPUT]",
+        description="Rewrites tfillpad_inplace, tfillpad_expand, textract_fp, tinsert_fp, tmov.fp and tstore_fp as the "
+        "ops that replace them. Comments and layout stay as they are.",
+        allow_abbrev=False,
+        add_help=False,
+    )
+    add = parser.add_argument
+    add("inputs", nargs="*", metavar="FILE", help="a .pto file to rewrite in place, or - for the standard streams")
+    add("-o", dest="output", metavar="OUTPUT", help="write here instead, or to standard output for -")
+    add("-h", "--help", action="store_true", help="print this text")
+    words = list(_respelled(arguments, parser))
+    # argparse wants its positional arguments together, and each flag is one word by now.
+    end = words.index("--") if "--" in words else len(words)
+    flags_first = sorted(words[:end], key=lambda word: word == "-" or not word.startswith("-"))
+    given = parser.parse_args(flags_first + words[end:])
+    if given.help:
+        return parser.format_help()
+    if not given.inputs:
+        _refuse("migrate needs a file to rewrite, or - for standard input")
+    if given.output and len(given.inputs) > 1:
+        _refuse(f"-o takes the output of one file, but there are {len(given.inputs)}")
+    return Migration(given.inputs, given.output)
+
+
+def parse_arguments(arguments: Sequence[str]) -> Request | Migration | str:
+    """What to compile or to rewrite, or the text that --help or --version asks for."""
+    if arguments and arguments[0] == "migrate":
+        return _parse_migration(arguments[1:])
     is_opt = bool(arguments) and arguments[0] == "opt"
     parser = _make_parser(is_opt)
     given = parser.parse_args(list(_respelled(arguments[is_opt:], parser)))

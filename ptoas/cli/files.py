@@ -3,6 +3,7 @@
 import os
 import stat
 import sys
+from codecs import BOM_UTF8
 from contextlib import suppress
 from io import StringIO
 
@@ -15,6 +16,17 @@ class FileError(Exception):
 
 def read_input(path: str) -> tuple[str, str]:
     """The input's name in diagnostics, and its text."""
+    name, text = read_verbatim(path)
+    return name, universal_text(text)
+
+
+def universal_text(text: str) -> str:
+    """Without a byte-order mark, and with one kind of line ending."""
+    return StringIO(text.removeprefix("\ufeff"), newline=None).read()
+
+
+def read_verbatim(path: str) -> tuple[str, str]:
+    """The input's name, and a text that encodes back to its very bytes."""
     name = "<stdin>" if path == "-" else path
     try:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
@@ -24,9 +36,9 @@ def read_input(path: str) -> tuple[str, str]:
     if len(data) > MAX_INPUT_BYTES:
         raise FileError(f"{name}: error: the input is larger than the limit of {MAX_INPUT_BYTES >> 20} MiB")
     try:
-        return name, StringIO(data.decode("utf-8-sig"), newline=None).read()
+        return name, data.decode()
     except UnicodeDecodeError as error:
-        before = error.object[: error.start]
+        before = data[: error.start].removeprefix(BOM_UTF8)
         line, column = before.count(b"\n") + 1, len(before) - before.rfind(b"\n")
         raise FileError(f"{name}:{line}:{column}: error: the input is not UTF-8 text") from error
 

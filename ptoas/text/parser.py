@@ -4,7 +4,7 @@ import re
 import struct
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Self, TypeVar
+from typing import NoReturn, Self, TypeVar
 
 from xdsl.dialects.builtin import (
     ArrayAttr,
@@ -26,6 +26,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 from ptoas.dialects.context import PTOContext
 from ptoas.dialects.diagnostics import CompileError, Diagnostic, Position, positions, reworded, suggestion
 from ptoas.text.lexer import PTOLexer
+from ptoas.text.retired import RETIRED, MalformedOpError, rewritten_op
 from ptoas.text.source import Source
 
 T = TypeVar("T")
@@ -65,6 +66,8 @@ class PTOParser(Parser):
         self._location_aliases: dict[str, int] | None = None
 
     def parse_operation(self) -> Operation:
+        if (name := self._current_token.text.strip('"')) in RETIRED:
+            self._refuse_retired_op(name)
         names = _RESULT_NAMES.match(self._source.text, self.pos)
         start = names.end() if names else self.pos
         try:
@@ -84,6 +87,14 @@ class PTOParser(Parser):
         start = self._source.text.rfind(name, 0, self.pos)
         hint = suggestion(name, [op.name for op in self.ctx.loaded_ops])
         self.raise_error(f"unknown or unsupported op '{name}'{hint}", start if start >= 0 else self.pos)
+
+    def _refuse_retired_op(self, name: str) -> NoReturn:
+        source, start = self._source, self.pos
+        try:
+            message = f"'{name}' op is retired; 'ptoas migrate' rewrites it as: {rewritten_op(source.text, start)}"
+        except MalformedOpError as error:
+            message, start = str(error), error.offset
+        raise CompileError(Diagnostic("error", message, source.position(start), _origin(self.ctx, source, start)))
 
     def parse_optional_type(self) -> TypeAttribute | None:
         """Parses each spelling of a type once: tile types are half the bytes of a kernel."""

@@ -69,6 +69,30 @@ def test_each_spelling_asks_for_the_same(line):
 
 
 @pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("--enable-graph-sync-solver", Options(insert_sync=True)),
+        ("--enable-graph-sync-solver --graph-sync-solver-event-id-max=2", Options(insert_sync=True, event_ids=2)),
+        ("--enable-insert-sync --graph-sync-solver-event-id-max=2", Options(insert_sync=True)),
+        ("--enable-bufid_sync", Options(insert_sync=True, sync_form="bufid")),
+        ("--enable-inject-barrier-all-sync", Options(insert_sync=True, sync_form="barriers")),
+        ("--plan-memory-impl=modern", Options()),
+        ("--plan-memory-impl=compact", Options(compact_memory=True)),
+        ("--allow-fixed-addresses", Options(fixed_addresses=True)),
+        ("--disable-infer-layout", Options(infer_layout=False)),
+        ("--enable-op-fusion", Options(op_fusion=True)),
+    ],
+)
+def test_each_mode_sets_its_options(flags, options):
+    assert parse_arguments(flags.split()).options == options
+
+
+@pytest.mark.parametrize("flag", ["--enable-bufid_sync", "--enable-op-fusion"])
+def test_what_only_a5_has(ptoas, flag):
+    assert ptoas("k.pto", LEVEL3, flag) == (1, "", f"k.pto: error: {flag} requires --pto-arch=a5\n")
+
+
+@pytest.mark.parametrize(
     "flags",
     [
         *(f"--{name}" for name in upstream_flags.IGNORED_SWITCHES),
@@ -87,7 +111,10 @@ def test_a_flag_that_cannot_change_the_output_is_ignored(flags):
         *((f"--{name}", f"--{name} is not supported; ") for name in upstream_flags.REFUSED_SWITCHES),
         ("--pto-seam-ir-file=seam.mlir", "--pto-seam-ir-file is not supported"),
         ("--pto-backend=vpto", "--pto-backend=vpto is not supported"),
-        ("--plan-memory-impl=new", "takes one of legacy, modern, not 'new'"),
+        ("--plan-memory-impl=new", "invalid choice: 'new'"),
+        ("--vpto-scheduler=new", "takes one of off, analyze, on, not 'new'"),
+        ("--enable-insert-sync --enable-bufid_sync", "are mutually exclusive"),
+        ("--graph-sync-solver-event-id-max=0", "must be at least 1"),
         ("--enable-insert-synk", "did you mean '--enable-insert-sync'?"),
         ("--enable-bufid-sync", "did you mean '--enable-bufid_sync'?"),
         ("--zzz", "unknown option '--zzz'; see --help"),
@@ -120,9 +147,10 @@ def test_version(ptoas, monkeypatch):
     assert ptoas("--version") == (1, "", "ptoas: error: PTOAS_REPORTED_VERSION must look like 0.61, not 'newest'\n")
 
 
-@pytest.mark.parametrize("argument", ["--help", "--version", "--zzz", "--emit-vpto", "absent.pto"])
+@pytest.mark.parametrize("argument", ["--help", "--version", "--zzz", "--emit-vpto", "absent.pto", "migrate k.pto"])
 def test_what_needs_no_compile_does_not_import_xdsl(argument):
-    run = subprocess.run([sys.executable, "-X", "importtime", "-m", "ptoas", argument], capture_output=True, text=True)
+    command = [sys.executable, "-X", "importtime", "-m", "ptoas", *argument.split()]
+    run = subprocess.run(command, capture_output=True, text=True)
     assert "ptoas.cli" in run.stderr
     assert "xdsl" not in run.stderr
 
@@ -145,7 +173,7 @@ def test_the_back_end_is_the_flags_or_else_the_modules(ptoas):
 def test_dumps_go_to_a_new_folder_and_change_nothing(ptoas):
     flags = "--mlir-print-ir-after-all", "--mlir-print-ir-module-scope", "--mlir-print-ir-tree-dir=dumps/k"
     assert ptoas("k.pto", LEVEL3, "--enable-insert-sync", *flags) == ptoas("k.pto", LEVEL3, "--enable-insert-sync")
-    first, *_, last = sorted(Path("dumps/k").iterdir())
+    first, *_, last = sorted(Path("dumps/k").iterdir(), key=lambda path: int(path.name.partition("_")[0]))
     assert "pto.barrier" not in first.read_text()
     assert "IR Dump After pto-insert-sync" in last.read_text()
     assert "pto.barrier" in ptoas("opt", str(last))[1]
@@ -165,7 +193,7 @@ BAD_INPUTS = {
     "float as integer": (kernel("%b = arith.constant 1.5 : i32"), "4:32", "not valid for integer type"),
     "float without point": (kernel("%b = arith.constant 1e-6 : f32"), "4:23", "needs a decimal point"),
     "unknown op": (kernel("pto.tabz"), "4:3", "unknown or unsupported op 'pto.tabz'; did you mean 'pto.tabs'?"),
-    "unknown type": (kernel("pto.alloc_tile : !pto.tile"), "4:29", "unsupported type or attribute 'pto.tile'"),
+    "unknown type": (kernel("pto.alloc_tile : !pto.tale"), "4:29", "unsupported type or attribute 'pto.tale'"),
     "wrong type": (kernel("arith.addi %i, %a : i32"), "4:18", "%a has the type i64, but is used as i32"),
     "used too early": (kernel("%b = arith.addi %b, %i : i32"), "4:19", "%b is not defined here"),
     "defined twice": (kernel("%a = pto.get_block_idx"), "4:3", "%a is already defined"),

@@ -16,7 +16,19 @@ each_arch = pytest.mark.parametrize("arch", ["a3", "a5"])
 
 
 def test_the_samples_are_found():
-    assert {path.stem for path in SAMPLES} >= {"vector_add", "softmax", "matmul", "ping_pong", "cube_vector"}
+    assert {path.stem for path in SAMPLES} >= {"vector_add", "softmax", "matmul", "ping_pong", "cube_vector", "fillpad"}
+
+
+@each_arch
+def test_the_fillpad_sample_shows_each_form(arch):
+    (sample,) = (path for path in SAMPLES if path.stem == "fillpad")
+    assert [
+        line.strip() for line in compile_text(sample.read_text(), arch=arch).splitlines() if "TFILLPAD" in line
+    ] == [
+        "TFILLPAD(copied_tile, x_tile);",
+        "TFILLPAD<pto::TFillPadMode::Expand>(expanded_tile, x_tile);",
+        "TFILLPAD<pto::TFillPadMode::InPlace>(padded_tile, x_tile);",
+    ]
 
 
 @each_sample
