@@ -15,6 +15,7 @@ from ptoas.dialects.diagnostics import about, op_error
 from ptoas.dialects.pto.attributes import Layout, LayoutAttr, SLayout
 from ptoas.dialects.pto.base import PTOOp, constant_of, functions
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES
+from ptoas.dialects.pto.queues import DeclareGlobalOp
 from ptoas.dialects.pto.target import BLOCK_BYTES, Space
 from ptoas.dialects.pto.tile import SCALE_FRACTAL, Tile
 from ptoas.dialects.pto.types import TileBufType, ViewType, array_of, element_dtype
@@ -61,7 +62,10 @@ def view_layouts(module: ModuleOp) -> dict[Place, Layout]:
                 f"has the layout {second}, but a branch, a loop or a call mixes its view with one of {first}",
                 about(one, "note", "the other view is made here"),
             )
-        layouts |= dict.fromkeys(group, next(iter(found), None) or _choose(list(Layout), group))
+        # An entry that no view describes is filled row after row.
+        has_entry = any(isinstance(each, SSAValue) and isinstance(each.owner, DeclareGlobalOp) for each in group)
+        possible = list(found) or ([Layout.ND] if has_entry else list(Layout))
+        layouts |= dict.fromkeys(group, possible[0] if len(possible) == 1 else _choose(possible, group))
     return layouts
 
 
@@ -88,6 +92,10 @@ def _links(module: ModuleOp) -> Iterator[tuple[Place, Place]]:
         for op in function.body.walk():
             if isinstance(op, PartitionViewOp):
                 yield op.source, op.result
+            elif isinstance(op, DeclareGlobalOp):
+                # An entry has the strides of the view that describes its queue's slots.
+                yield op.entry, op.entry
+                yield from ((op.entry, ring) for queue in op.queues if (ring := queue.ring) and _is_view(ring))
             elif isinstance(op, PTOOp):
                 yield from ((result, result) for result in op.results if _is_view(result))
             elif isinstance(op, CallOp):

@@ -6,7 +6,15 @@ from typing import ClassVar, NamedTuple, Self
 
 from xdsl.dialects.builtin import BytesAttr, StringAttr
 from xdsl.dialects.utils import EnumAttribute
-from xdsl.irdl import irdl_attr_definition, irdl_op_definition, operand_def, opt_operand_def, opt_prop_def, prop_def
+from xdsl.irdl import (
+    base,
+    irdl_attr_definition,
+    irdl_op_definition,
+    operand_def,
+    opt_operand_def,
+    opt_prop_def,
+    prop_def,
+)
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
@@ -61,7 +69,7 @@ class PrintOp(PTOOp):
     """Prints a scalar as C's printf does with `format`."""
 
     name = "pto.print"
-    format = prop_def(StringAttr | BytesAttr)
+    format = prop_def(base(StringAttr) | base(BytesAttr))
     scalar = operand_def()
     SYNTAX: ClassVar = "`ins` `(` $format `,` $scalar `:` type($scalar) `)` attr-dict"
 

@@ -72,7 +72,7 @@ def _struct(writer: Writer, op: structs.DeclareStructOp) -> None:
 
 
 def _field(writer: Writer, op: structs.FieldOp) -> str:
-    return writer[op.s] + "".join(f".f{number}" for number in op.field_numbers)
+    return writer[op.operands[0]] + "".join(f".f{number}" for number in op.field_numbers)
 
 
 @handles(structs.StructGetOp)

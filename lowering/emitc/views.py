@@ -73,6 +73,8 @@ def _tensor_view(writer: Writer, op: views.MakeTensorViewOp) -> None:
     sizes, strides = _extents(writer, op.result)
     if is_cut_into_boxes(len(sizes), layout := writer.layouts[op.result]):
         sizes, strides = _scale_boxes(layout, sizes, sizes)
+    else:
+        sizes = _sizes(writer, op.result, op.shape)
     declare_view(writer, op.result, writer[op.ptr], sizes, strides)
 
 
@@ -168,7 +170,8 @@ def _extents(writer: Writer, view: SSAValue) -> tuple[list[Extent], list[Extent]
     """The size and the stride of each dimension of the view's IR type."""
     op, rank = defining_op(view), len(array_of(view).shape)
     if isinstance(op, views.MakeTensorViewOp):
-        return _sizes(writer, view, op.shape), _values(writer, op.strides)
+        sizes = zip(_sizes(writer, view, op.shape), _values(writer, op.shape), strict=True)
+        return [given if typed.static is None else typed for typed, given in sizes], _values(writer, op.strides)
     if isinstance(op, views.PartitionViewOp):
         return _with_typed_rank(view, _sizes(writer, view, op.sizes), _extents(writer, op.source)[1])
     tensor = writer.tensor_of(view)
