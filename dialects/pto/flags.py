@@ -152,6 +152,10 @@ class DynamicFlagOp(AnyFlagOp):
     dst_pipe = prop_def(PipeAttr)
     event_id = operand_def(IndexType)
 
+    @classmethod
+    def of(cls, source: Pipe, target: Pipe, event: SSAValue) -> Self:
+        return cls.create(operands=[event], properties={"src_pipe": PipeAttr(source), "dst_pipe": PipeAttr(target)})
+
     @property
     def possible_flags(self) -> frozenset[FlagId]:
         return frozenset(FlagId(*self.route, event) for event in EVENT_IDS)

@@ -7,15 +7,17 @@ from ptoas.dialects.pto.barriers import BarrierOp, CmoCacheInvalidOp, FenceBarri
 from ptoas.dialects.pto.buffer_ids import BufferIdOp
 from ptoas.dialects.pto.cross_core import SyncAllOp
 from ptoas.dialects.pto.effects import FlagId
-from ptoas.dialects.pto.flags import AnyFlagOp, FlagOp, SetFlagOp, WaitFlagOp
+from ptoas.dialects.pto.flags import AnyFlagOp, FlagOp, SetFlagDynOp, SetFlagOp, WaitFlagDynOp, WaitFlagOp
 
 __all__ = [
     "BarrierOp",
     "CmoCacheInvalidOp",
     "FenceBarrierAllOp",
     "FlagOp",
+    "SetFlagDynOp",
     "SetFlagOp",
     "SyncAllOp",
+    "WaitFlagDynOp",
     "WaitFlagOp",
     "barrier_phase",
     "is_synchronised_by_hand",

@@ -1,10 +1,89 @@
+"""The pass that synchronises a5's pipes with buffer ids."""
+
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from ptoas.dialects.context import report
+from ptoas.dialects.diagnostics import about, op_error
+from ptoas.dialects.pto.base import arch_of
+from ptoas.dialects.pto.buffer_ids import BUFFER_IDS, BufferIdOp, GetBufOp, RlsBufOp
+from ptoas.dialects.pto.sync import BarrierOp, is_synchronised_by_hand
+from ptoas.dialects.pto.target import Arch, Pipe
+from ptoas.lowering.analysis.calls import CallGraph
+from ptoas.lowering.analysis.footprints import Footprints
+from ptoas.lowering.analysis.values import Values
+from ptoas.lowering.sync.buffer_sharing import assign_buffer_ids
+from ptoas.lowering.sync.leftovers import place_barriers
+from ptoas.lowering.sync.program import Callee, Node, Program, cores_of
+from ptoas.lowering.sync.writing import SyncWriter
+
+_UNKNOWN_CALLEE = Callee(is_scalar=False, ends_idle=False, touches=(), flags=frozenset())
 
 
 class InsertBufIdSync(ModulePass):
+    """Order hazards on the chip between two queues with get_buf and rls_buf, and the others with barriers."""
+
     name = "pto-insert-bufid-sync"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        pass
+        if arch_of(op) is not Arch.A5:
+            raise op_error(op, "cannot be synchronised with buffer ids, which only a5 has")
+        calls = CallGraph(op)
+        by_hand = {function for function in calls.callees_first if is_synchronised_by_hand(function)}
+        taken = _ids_of_callers(calls)
+        callees: dict[FuncOp, Callee] = {}
+        for function in calls.callees_first:
+            if function in by_hand:
+                report(ctx, about(function, "remark", "has sync of its own, so it gets no automatic synchronisation"))
+            if function in by_hand or function.is_declaration:
+                callees[function] = _UNKNOWN_CALLEE
+                continue
+            footprints = Footprints(function, Values(), is_called=function in calls.called)
+            programs = [Program(function, Arch.A5, footprints, calls, callees, core) for core in cores_of(function)]
+            _synchronise(programs, [each for each in BUFFER_IDS if each not in taken[function]])
+            callees[function] = _summary(programs)
+            if not callees[function].is_scalar and not by_hand.isdisjoint(calls.callers[function]):
+                # An automatic caller brings all pipes to rest before the call. This one may not.
+                Rewriter.insert_op(BarrierOp.of(Pipe.ALL), InsertPoint.at_start(function.body.block))
+
+
+def _ids_of_callers(calls: CallGraph) -> dict[FuncOp, frozenset[int]]:
+    """For each function, the hand-written buffer ids that may be held while it runs. To take one would deadlock."""
+    taken: dict[FuncOp, frozenset[int]] = dict.fromkeys(calls.callees_first, frozenset())
+    for function in reversed(calls.callees_first):
+        if callees := calls.callees[function]:
+            own = taken[function].union(*(op.possible_ids for op in function.walk() if isinstance(op, BufferIdOp)))
+            taken |= {callee: taken[callee] | own for callee in callees}
+    return taken
+
+
+def _summary(programs: list[Program]) -> Callee:
+    """A callee that touches any memory starts with all pipes idle."""
+    is_scalar = all(program.is_scalar for program in programs)
+    is_pure = is_scalar and not any(step.touches for program in programs for step in program.steps)
+    return _UNKNOWN_CALLEE._replace(is_scalar=is_pure, ends_idle=not is_scalar)
+
+
+def _synchronise(programs: list[Program], usable: list[int]) -> None:
+    writer = SyncWriter()
+    held: dict[Node, list[int]] = {}
+    for program in programs:
+        held |= (own := assign_buffer_ids(program, usable))
+        place_barriers(program, own)
+        writer.add(program, [])
+    writer.write()
+    for node, ids in held.items():
+        _bracket(node, ids)
+
+
+def _bracket(node: Node, ids: list[int]) -> None:
+    """No id is held beyond one op, so none is taken twice or left held, whichever way control goes."""
+    pipe = node.steps[0].pipe
+    gets, releases = [GetBufOp.of(pipe, each) for each in ids], [RlsBufOp.of(pipe, each) for each in reversed(ids)]
+    for op in (*gets, *releases):
+        op.location = node.op.location
+    Rewriter.insert_op(gets, InsertPoint.before(node.op))
+    Rewriter.insert_op(releases, InsertPoint.after(node.op))
