@@ -34,6 +34,9 @@ _CONVERSIONS = {
 }
 """For each source, the targets that the library converts to. For any other it leaves dst as it was."""
 
+_MODE_NAMES = {"rmode": "rmode", "satmode": "sat_mode"}
+"""For each word of the custom form, the property's name in the generic form."""
+
 _LOW_PRECISION = frozenset({"f8", "hif8", "f4"})
 _MOST_REPEATS = 255
 _WORDS_PER_REPEAT = REPEAT_BYTES // 4
@@ -61,13 +64,15 @@ class TCvtOp(ElementwiseOp):
         result_types: Sequence[Attribute] = (),
         attributes: Mapping[str, Attribute] = {},
     ) -> Self:
-        renamed = {"sat_mode" if name == "satmode" else name: value for name, value in attributes.items()}
+        renamed = {_MODE_NAMES.get(word, word): value for word, value in attributes.items()}
         return super().make(operands, result_types, renamed)
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" ins(")
         printer.print_list(self.inputs(), printer.print_ssa_value)
-        printer.print_op_attributes({"rmode": self.rmode, "satmode": self.sat_mode})
+        printer.print_op_attributes(
+            {word: self.properties[name] for word, name in _MODE_NAMES.items() if name in self.properties}
+        )
         print_types(printer, self.inputs())
         printer.print_string(")")
         self.print_outputs(printer)

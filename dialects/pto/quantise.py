@@ -114,6 +114,7 @@ class TDequantOp(ElementwiseOp):
     INS: ClassVar = ("src", "scale", "offset")
     KIND: ClassVar = Kind.PLAIN
     READS: ClassVar = INS
+    PADDED: ClassVar = ("scale", "offset")
     DTYPES: ClassVar = DTypes("i8 i16")
     ONE_DTYPE: ClassVar = ("src",)
     SCALAR_LOOP_ON_A3: ClassVar = True
@@ -126,7 +127,6 @@ class TDequantOp(ElementwiseOp):
     def doubts(self, arch: Arch) -> Iterator[str]:
         yield from super().doubts(arch)
         yield from doubt_unlike("scale and offset", self.scale, self.offset)
-        rows = tile_of(self.dst).valid_rows
-        for name, tile in rules.tiles(self, "scale", "offset"):
-            if rows is not None and tile.valid_rows is not None and tile.valid_rows < rows:
-                yield f"has {tile.valid_rows} valid rows in {name}, but the library reads one for each of dst's {rows}"
+        rows, given = tile_of(self.dst).valid_rows, tile_of(self.scale).valid_rows
+        if rows is not None and given is not None and given < rows:
+            yield f"has {given} valid rows in scale, but the library reads one for each of dst's {rows}"
