@@ -103,7 +103,7 @@ REFUSED = [
     ("tgather t ints upper_ints -> t", "indices and tmp to have the same valid rows"),
     ("tsort32 row row -> row", "idx's element type to be i32"),
     ("tsort32 turned ints -> t", "row_major blayout"),
-    ("tmrgsort t i -> t", "src to have one row, not 16"),
+    ("tmrgsort t i -> t", "src0 to have one row, not 16"),
     ("%length = arith.constant 32 : i32; tmrgsort row length -> row", "multiple of 64, not 32"),
     ("trowmax t half -> col", "src and tmp to have the same element type"),
     ("trowprod t crumb -> col", "tmp to hold at least 32 bytes"),

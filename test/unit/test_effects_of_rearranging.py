@@ -1,0 +1,127 @@
+"""What reductions, broadcasts and rearrangements tell the planner and the sync inserter."""
+
+import pytest
+
+from ptoas.dialects.pto.base import PTOOp
+from ptoas.dialects.pto.effects import FlagId, Padded, Role
+from ptoas.dialects.pto.target import Arch, Pipe
+from support.compiling import parse
+from support.terse import kernel
+
+TYPES = {
+    "long": "!pto.tile_buf<vec, 16x128xf32>",
+    "blocks": "!pto.tile_buf<vec, 16x8xf32>",
+    "turned_t": "!pto.tile_buf<vec, 64x16xf32>",
+    "pairs": "!pto.tile_buf<vec, 1x128xf32>",
+    "picks": "!pto.tile_buf<vec, 1x16xi32>",
+    "one": "!pto.tile_buf<vec, 1x8xf32, valid=1x1>",
+    "one_int": "!pto.tile_buf<vec, 1x8xi32, valid=1x1>",
+}
+ROW, ELEM = "{coalesce = #pto<coalesce row>}", "{coalesce = #pto<coalesce elem>}"
+
+
+def last_op(case):
+    text, arch = kernel(case, TYPES)
+    *_, op = (op for op in parse(text, arch).walk() if isinstance(op, PTOOp))
+    return op, Arch(arch)
+
+
+@pytest.mark.parametrize(
+    ("case", "inputs"),
+    [
+        ("trowexpandmul t col -> t", ("src0",)),
+        ("trowexpandsub col t -> t", ("src1",)),
+        ("trowexpandmax blocks t -> t", ("src1",)),
+        ("trowexpandmul open col -> open", ("src0",)),
+        ("trowexpandadd open open -> open", ()),
+        ("tcolexpanddiv t row -> t", ("src0",)),
+        ("trowexpand t -> t", ()),
+        ("tcolexpand t -> t", ()),
+        ("tgatherb t ints -> t", ()),
+        ("tscatter t ints -> t", ()),
+    ],
+)
+def test_only_the_full_size_source_may_share_dst(case, inputs):
+    op, arch = last_op(case)
+    assert op.in_place_inputs(arch) == inputs
+
+
+@pytest.mark.parametrize(
+    ("case", "fills"),
+    [
+        ("texpands x -> t", True),
+        ("trowsum t t -> col", True),
+        ("trowsum t t -> open", False),
+        ("tcolmax t -> row", True),
+        ("tcolmax t -> t", False),
+        ("tci i -> row_ints", True),
+        ("tci i -> ints", False),
+        ("ttrans t t -> turned_t", True),
+        ("ttrans upper t -> turned_t", False),
+        ("tconcat t t -> long", True),
+        ("tconcat t narrow -> long", False),
+        ("tconcatidx t t ints ints -> long", False),
+        ("tsort32 row row_ints -> pairs", True),
+        ("tmrgsort row i -> row", True),
+        ("tmrgsort row i -> pairs", False),
+        ("tgather t ints ints -> t", True),
+        ('tgather long -> t {maskPattern = #pto.mask_pattern<P0101>, axis = "row"}', True),
+        ('tgather long -> t {maskPattern = #pto.mask_pattern<P0001>, axis = "row"}', False),
+    ],
+)
+def test_an_op_fills_dst_only_if_it_writes_every_valid_element(case, fills):
+    op, arch = last_op(case)
+    assert op.fills(arch) is fills
+
+
+@pytest.mark.parametrize(
+    ("case", "pipes"),
+    [
+        ("tscatter t ints -> t", "V S"),
+        ("a5: tscatter t ints -> t", "V"),
+        ("tconcatidx t t ints ints -> long", "S V"),
+        ("a5: tconcatidx t t ints ints -> long", "V"),
+        (f"mgather part picks -> t {ROW}", "S MTE2"),
+        (f"mgather part ints -> t {ELEM}", "S"),
+        (f"a5: mgather part picks -> t {ROW}", "V"),
+        ("mscatter t picks -> part", "S MTE3"),
+        ("mscatter t ints -> part", "S"),
+        ("a5: mscatter t ints -> part", "V"),
+    ],
+)
+def test_pipes(case, pipes):
+    op, arch = last_op(case)
+    assert [pipe.name for pipe in op.pipes(arch)] == pipes.split()
+
+
+@pytest.mark.parametrize(
+    ("case", "has_loop"),
+    [
+        ("trowsum t t -> col", False),
+        ("trowsum ints ints -> col_ints", True),
+        ("trowprod t t -> col", True),
+        ("a5: trowprod t t -> col", False),
+        ("trowargmax t t -> col_ints", True),
+        ("trowexpand col -> blocks", False),
+        ("trowexpand col -> t", True),
+        ("ttrans t t -> turned_t", False),
+        ("ttrans upper t -> turned_t", True),
+        (f"a5: mgather part one_int -> one {ELEM}", True),
+        (f"a5: mgather part ints -> t {ELEM}", False),
+    ],
+)
+def test_a_scalar_loop_takes_a_flag(case, has_loop):
+    op, arch = last_op(case)
+    assert (FlagId(Pipe.V, Pipe.S, 0) in op.library_flags(arch)) is has_loop
+
+
+@pytest.mark.parametrize(("prefix", "uses_scratch"), [("", True), ("a5: ", False)])
+def test_scratch_counts_whole_and_only_where_it_is_used(prefix, uses_scratch):
+    op, arch = last_op(f"{prefix}trowprod t upper -> col")
+    assert [target for target, role in op.accesses(arch) if role is Role.SCRATCH] == [Padded(op.tmp)] * uses_scratch
+
+
+@pytest.mark.parametrize("case", ["tgather t ints -> t", "trowargmin long -> col_ints", "tcolargmax t -> row_ints"])
+def test_a5_gets_one_block_for_a_scratch_that_it_does_not_use(case):
+    op, arch = last_op(f"a5: {case}")
+    assert op.missing_scratch(arch).size_bytes == 32
