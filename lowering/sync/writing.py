@@ -89,13 +89,16 @@ class SyncWriter:
         if (loop, count) not in self._turns:
             builder = Builder(InsertPoint.at_start(loop.body.block))
             turn = arith.RemUIOp(_iteration(builder, loop), _index(builder, count))
+            turn.result.name_hint = "turn"
             self._turns[loop, count] = builder.insert(turn).result
         event = self._turns[loop, count]
         if not first:
             return event
         assert isinstance(event.owner, Operation)
         builder = Builder(InsertPoint.after(event.owner))
-        return builder.insert(arith.AddiOp(event, _index(builder, first))).result
+        event = builder.insert(arith.AddiOp(event, _index(builder, first))).result
+        event.name_hint = "event"
+        return event
 
 
 def _index(builder: Builder, number: int) -> SSAValue:

@@ -13,6 +13,7 @@ TENSOR = "!pto.tensor_view<?x?xf32>"
 _LENGTHS = {
     "fixed": (4, 5, 6, 8, 16),  # constant addresses
     "rotating": (2, 2, 3, 4, 6),  # one loop, around addresses that depend on its counter
+    "ringed": (2, 2, 3, 4, 6),  # likewise, but each tile is a whole slot of one of a few rotating buffers
     "guarded": (2, 2, 3, 5),  # constant addresses, and a loop or branch after the first statement
     "while": (2, 3, 4, 6),  # constant addresses, and a while loop after the first statement
     "mixed": (3, 4, 6, 8, 16),
@@ -63,10 +64,12 @@ class _Function(FunctionText):
         self._style = style or self.pick(*_LENGTHS)
         self._budget = self.number(1, 3) if self.is_helper else self.pick(*_LENGTHS[self._style])
         if self._style == "rotating":
-            self._slots = self.pick(2, 3, 2, 3, 4, 5, None)
-            lower, step = self.pick((0, 1), (0, 1), (0, 1), (1, 1), (1, 2))
-            upper = self.pick(self.constant(lower + 6 * step), "%arg2", self._arithmetic("muli", "%arg2", 2))
-            self.loop([self.constant(lower), upper, self.constant(step)], "index", [], [], self._rest)
+            self._slots = self.pick(2, 3, 2, 3, None)
+            self._long_loop()
+        elif self._style == "ringed":
+            self._slots = self.pick(3, 3, 4, 5)
+            twice = [self.constant(0), self.constant(2), self.constant(1)]
+            self.pick(self._long_loop, lambda: self.loop(twice, "index", [], [], self._long_loop))()
         elif self._style == "guarded":
             self.statement()
             self.pick(self.random_loop, self.random_branch)()
@@ -75,13 +78,22 @@ class _Function(FunctionText):
             self.random_while()
         self._rest()
 
+    def _long_loop(self, _carried=()):
+        def body(_carried):
+            self._counter = self.in_scope("index")[0]
+            self._rest()
+
+        lower, step = self.pick((0, 1), (0, 1), (0, 1), (1, 1), (1, 2))
+        upper = self.pick(self.constant(lower + 6 * step), "%arg2", self._arithmetic("muli", "%arg2", 2))
+        self.loop([self.constant(lower), upper, self.constant(step)], "index", [], [], body)
+
     def _rest(self, _carried=()):
         while self._budget > 0:
             self.statement()
 
     def statement(self):
         self._budget -= 1
-        nests = self.depth < _DEEPEST and self.number(0, 9 if self._style == "rotating" else 2) == 1
+        nests = self.depth < _DEEPEST and self.number(0, 9 if self._style in ("rotating", "ringed") else 2) == 1
         nested = ("random_loop", "random_branch", "random_loop", "random_branch", "random_while")
         self.write_statement(self.pick(*(nested if nests else self._menu)))
 
@@ -181,9 +193,9 @@ class _Function(FunctionText):
         if self._style == "rotating" and (self._slots or not limit) and self.number(0, 7) < 7:
             value = self._arithmetic("addi", self._variable(), self.number(0, 2))
             if self._slots:
-                value = self._arithmetic("remsi", value, min(self._slots, limit or 5))
+                value = self._arithmetic("remsi", value, min(self._slots, limit or 3))
             return self._arithmetic("muli", value, scale)
-        is_fixed = self._style in ("fixed", "guarded", "while")
+        is_fixed = self._style in ("fixed", "guarded", "while", "ringed")
         form = "constant" if is_fixed else self.pick("constant", "constant", "remainder", "affine")
         if form == "constant":
             return self.constant(self.number(0, (limit or 4) - 1) * scale)
@@ -196,7 +208,7 @@ class _Function(FunctionText):
             case "halved":
                 value = self._arithmetic("divsi", value, 2)
             case "mirrored":
-                value = self.define(f"arith.subi {self.constant(7)}, {value} : index")
+                value = self.define(f"arith.subi {self.constant(15)}, {value} : index")
             case "sum":
                 value = self.define(f"arith.addi {value}, {self._variable()} : index")
         if limit or form == "remainder":
@@ -212,7 +224,12 @@ class _Function(FunctionText):
         return self.pick(*known[:4]) if reuses else self.new_tile(space)
 
     def new_tile(self, space):
-        offset = self.index(scale=self.tile_bytes // self.pick(1, 1, 1, 2))
+        if self._style == "ringed":
+            turn = self._arithmetic("addi", self._counter, self.pick(0, 0, 0, 1, 2))
+            slot = self._arithmetic("addi", self._arithmetic("remsi", turn, self._slots), 5 * self.number(0, 2))
+            offset = self._arithmetic("muli", slot, self.tile_bytes)
+        else:
+            offset = self.index(scale=self.tile_bytes // self.pick(1, 1, 1, 2))
         address = self.define(f"arith.index_cast {offset} : index to i64")
         return self.define(f"pto.alloc_tile addr = {address} : {self.tile_type(space)}", self.tile_type(space))
 
@@ -281,7 +298,7 @@ class _VectorFunction(_Function):
         return ["V"] if self.arch == "a3" else []
 
     def new_tile(self, space):
-        if space != "vec" or self.number(0, 5) < 5:
+        if space != "vec" or self._style == "ringed" or self.number(0, 5) < 5:
             return super().new_tile(space)
         whole, window = self.tile_type(space, scale=2), self.tile_type(space)
         address = self.constant(self.pick(0, self.tile_bytes), "i64")
@@ -348,7 +365,8 @@ class _CubeFunction(_Function):
         self.tile_op("tstore", self.tile(self.pick("acc", "acc", "mat") if self.arch == "a3" else "acc"), self.view())
 
     def move(self):
-        source, target = self.pick(("mat", "left"), ("mat", "right"), ("acc", "mat"))
+        # a3 cannot move f32 from acc to mat.
+        source, target = self.pick(("mat", "left"), ("mat", "right"), *[("acc", "mat")] * (self.arch == "a5"))
         self.tile_op("tmov", self.tile(source), self.tile(target))
 
     def multiply(self):

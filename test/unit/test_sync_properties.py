@@ -35,6 +35,12 @@ def test_synchronised_kernels_run_without_fault(kernel):
     runs_without_fault(kernel)
 
 
+@settings(max_examples=40)
+@given(programs(core="vector", menu=("load", "add_scalar", "get_value"), style="ringed", helpers=0))
+def test_deep_pipelines_run_without_fault(kernel):
+    runs_without_fault(kernel)
+
+
 def ignore_earlier_iterations(patch):
     patch.setattr(hazards.Hazards, "across_iterations", lambda *_: False)
 
@@ -199,7 +205,7 @@ SABOTAGES = {
     take_stores_for_ordered: (focused("store"), "on MTE3 .* and .* on MTE3"),
     repeat_ids_when_they_run_out: (focused("burst"), "set twice"),
     merge_flags_at_the_earlier_set: (focused("burst"), "race"),
-    run_one_more_iteration_ahead: (focused("load", "get_value", style="rotating"), "race"),
+    run_one_more_iteration_ahead: (focused("load", "get_value", style="ringed"), "race"),
     forget_the_exit_of_a_while_loop: (focused("load", "store", style="while"), "deadlock"),
     take_a_while_loop_for_one_iteration: (focused("load", "store", style="while"), "race"),
     settle_both_cores_as_one: (focused("load", "add", core="both"), "deadlock|left set|race|of this core"),
