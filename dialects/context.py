@@ -4,13 +4,13 @@ from xdsl.context import Context
 from xdsl.dialects.arith import Arith
 from xdsl.dialects.builtin import Builtin
 from xdsl.dialects.func import Func
-from xdsl.dialects.scf import Scf
 from xdsl.ir import Dialect
 
 from ptoas.dialects.arith_extras import IndexCastUIOp
 from ptoas.dialects.diagnostics import Diagnostic
 from ptoas.dialects.pto import PTO
 from ptoas.dialects.pto.target import Arch
+from ptoas.dialects.scf_extras import SCF
 
 
 class PTOContext(Context):
@@ -20,7 +20,7 @@ class PTOContext(Context):
         super().__init__()
         self.arch = arch
         self.diagnostics: list[Diagnostic] = []
-        for dialect in (Builtin, Func, Arith, Scf, PTO):
+        for dialect in (Builtin, Func, Arith, SCF, PTO):
             self.load_dialect(dialect)
         self.load_op(IndexCastUIOp)
         self.register_dialect("cf", _cf)

@@ -14,6 +14,7 @@ from ptoas.dialects.pto.dtypes import is_scalar
 from ptoas.dialects.pto.rules import require
 from ptoas.dialects.pto.sections import YieldOp
 from ptoas.dialects.pto.structs import check_escapes
+from ptoas.dialects.pto.tileops import TILEOP_HELPER, check_tileop_helper
 
 BACKEND = "pto.backend"
 
@@ -41,6 +42,8 @@ def verify_module(module: ModuleOp) -> list[Diagnostic]:
             from ptoas.dialects.branches import live_values
 
             live_values(region)  # It refuses a use that its definition does not dominate.
+        if TILEOP_HELPER in function.attributes:
+            check_tileop_helper(function, arch)
     return warnings
 
 

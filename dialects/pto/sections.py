@@ -89,7 +89,7 @@ class YieldOp(PTOOp):
     name = "pto.yield"
     values = var_operand_def()
     traits = traits_def(IsTerminator())
-    SYNTAX: ClassVar[str] = "`(` $values `)` attr-dict `:` functional-type($values, results)"
+    SYNTAX: ClassVar[str] = "`` `(` $values `)` attr-dict `:` `(` type($values) `)` `->` `(` `)`"
 
     def check(self, arch: Arch) -> None:
         require(isinstance(self.parent_op(), FusionRegionOp), "must be directly in a pto.fusion_region")

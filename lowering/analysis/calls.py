@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import CallOp, FuncOp
 
-from ptoas.dialects.diagnostics import op_error
+from ptoas.dialects.diagnostics import CompileError, op_error
 from ptoas.dialects.pto.base import functions
 
 
@@ -24,7 +24,14 @@ class CallGraph:
         try:
             self.callees_first = list(TopologicalSorter(self.callees).static_order())
         except CycleError as error:
-            raise op_error(error.args[1][0], "calls itself, directly or not; recursion is not supported") from None
+            raise self._recursion_error(error.args[1][:0:-1]) from None
+
+    def _recursion_error(self, cycle: list[FuncOp]) -> CompileError:
+        """At the function of the cycle that comes first in the input."""
+        members = set(cycle)
+        start = cycle.index(next(function for function in self.callees if function in members))
+        path = " -> ".join(f"@{function.sym_name.data}" for function in cycle[start:] + cycle[: start + 1])
+        return op_error(cycle[start], f"calls itself ({path}), but recursive function calls are not supported")
 
     def callee(self, call: CallOp) -> FuncOp:
         return self._by_name[call.callee.root_reference.data]

@@ -11,9 +11,8 @@ from xdsl.dialects import func, scf
 from xdsl.ir import Block, Operation, SSAValue
 
 from ptoas.dialects.diagnostics import about, op_error
-from ptoas.dialects.pto.base import is_parameter
+from ptoas.dialects.pto.base import PTOOp, is_parameter
 from ptoas.dialects.pto.buffers import SetValidShapeOp
-from ptoas.dialects.pto.queues import TPopOp
 from ptoas.dialects.pto.types import TileBufType, tile_of
 from ptoas.lowering.analysis.handovers import Handover, handovers
 
@@ -55,9 +54,9 @@ def _blocks_around(value: SSAValue) -> Iterator[Block]:
 
 
 def _changes(op: Operation, tile: SSAValue) -> bool:
-    return isinstance(op, SetValidShapeOp | TPopOp) or (
-        isinstance(op, func.CallOp) and tile_of(tile).valid_shape == (None, None)
-    )
+    if isinstance(op, PTOOp):
+        return isinstance(op, SetValidShapeOp) or any(op.operand(name) is tile for name in op.BINDS)
+    return isinstance(op, func.CallOp) and tile_of(tile).valid_shape == (None, None)
 
 
 def _groups(found: list[Handover]) -> Iterator[list[Handover]]:

@@ -240,7 +240,7 @@ class Program:
 
     def value(self, kind, depth):
         if depth > 0 and self.rng.random() < 0.9:
-            makers = [self.binary] * 7 + [self.cast] * 3 + [self.select, self.branch, self.loop]
+            makers = [self.binary] * 7 + [self.cast] * 3 + [self.select, self.branch, self.loop, self.while_loop]
             makers += [self.comparison] * 16 * (kind == "i1") + [self.negation] * (kind in FLOATS)
             return self.rng.choice(makers)(kind, depth - 1)
         known = [name for name, each in self.visible if each == kind]
@@ -323,6 +323,36 @@ class Program:
         self.steps.append(run)
         self.visible += [(name, kind) for name in results]
         return self.rng.choice(results)
+
+    def while_loop(self, kind, depth):
+        """Its condition passes on a mix of its variables, in any order, and of new values."""
+        initial = [self.value(kind, 0) for _ in range(2)]
+        before, after, results = ([self.fresh() for _ in range(count)] for count in (3, 4, 4))
+        trips, zero, one = (self.constant("index", x) for x in (self.rng.randrange(4), 0, 1))
+        pairs = ", ".join(f"{name} = {value}" for name, value in zip(before, [trips, *initial], strict=True))
+        carried_types, passed_types = (", ".join(["index", *[kind] * count]) for count in (2, 3))
+        self.lines.append(f"{', '.join(results)} = scf.while ({pairs}) : ({carried_types}) -> ({passed_types}) {{")
+        outer = self.steps, self.visible
+        self.steps, self.visible = [], [*((name, kind) for name in before[1:]), *self.visible]
+        goes_on = self.op("i1", f"cmpi sgt, {before[0]}, {zero} : index", operator.gt, before[0], zero)
+        left = self.op("index", f"subi {before[0]}, {one} : index", operator.sub, before[0], one)
+        passed = [left, *(self.rng.choice([*before[1:], self.value(kind, depth)]) for _ in range(3))]
+        self.lines.append(f"scf.condition({goes_on}) {', '.join(passed)} : {passed_types}")
+        test, (self.steps, self.visible) = self.steps, outer
+        self.lines.append(f"}} do {{ ^body({after[0]}: index, {', '.join(f'{name}: {kind}' for name in after[1:])}):")
+        body = self.region(kind, depth, after[1:], 2)
+        self.lines[-1] = self.lines[-1].replace("yield ", f"yield {after[0]}, ").replace(": ", ": index, ") + " }"
+
+        def run(values):
+            values.update(zip(before, [values[name] for name in (trips, *initial)], strict=True))
+            while not run_steps(test, values) and values[goes_on]:
+                values.update(zip(after, [values[name] for name in passed], strict=True))
+                values.update(zip(before, [values[after[0]], *body(values)], strict=True))
+            values.update(zip(results, [values[name] for name in passed], strict=True))
+
+        self.steps.append(run)
+        self.visible += [(name, kind) for name in results[1:]]
+        return self.rng.choice(results[1:])
 
 
 def run_steps(steps, values):

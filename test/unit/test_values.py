@@ -147,3 +147,14 @@ def test_a_loop_from_an_unknown_start_has_known_trips():
         }""")
     assert values.trips(named["i"].block.parent_op()).iterations == Range(4, 4)
     assert values.difference(named["i"], named["start"]) == Range(0, 9)
+
+
+def test_a_while_is_a_loop_in_both_its_regions():
+    values, named = analyse("""
+        %last = scf.while (%tested = %word) : (i32) -> i32 {
+          scf.condition(%flag) %tested : i32
+        } do {
+        ^body(%passed: i32):
+          scf.yield %passed : i32
+        }""")
+    assert [values.of(named[name]).depth for name in ("tested", "passed", "last")] == [1, 1, 0]

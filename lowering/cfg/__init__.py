@@ -1,0 +1,1 @@
+"""Turns a region of blocks and branches into `scf.if` and `scf.while`."""
