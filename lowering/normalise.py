@@ -1,14 +1,11 @@
 """Rewrites forms that the language allows but the library does not run correctly."""
 
-from itertools import combinations
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto.attributes import BLayout
 from ptoas.dialects.pto.base import arch_of, functions
 from ptoas.dialects.pto.buffers import GetValidShapeOp, SetValidShapeOp, SubViewOp, TReshapeOp, is_narrow, storage_of
@@ -33,9 +30,7 @@ class Normalise(ModulePass):
             footprints = Footprints(function, Values())
             for move in [move for move in function.walk() if isinstance(move, TMovOp) and move.route == VEC_TO_VEC]:
                 tiles = tile_of(move.src), tile_of(move.dst)
-                if move.tmp:
-                    _require_apart(move, footprints)
-                elif _is_idle(move, footprints):
+                if _is_idle(move, footprints):
                     Rewriter.erase_op(move)
                 elif arch is Arch.A5 and not any(tile.is_row_major or tile.is_boxed for tile in tiles):
                     move.operands = [_transposed(operand, move) for operand in move.operands]
@@ -51,18 +46,6 @@ def _is_idle(move: TMovOp, footprints: Footprints) -> bool:
         and storage_of(move.src) == storage_of(move.dst)
         and footprints.start_alike(move.src, move.dst)
     )
-
-
-def _require_apart(move: TMovOp, footprints: Footprints) -> None:
-    """A repack reads out of order. Tiles whose addresses come at run time are the author's to keep apart."""
-    for (first, one), (second, other) in combinations(zip(("src", "dst", "tmp"), move.operands, strict=True), 2):
-        if second == "tmp" and move.groups_rows:
-            continue
-        addresses = footprints.address(one), footprints.address(other)
-        are_fixed = all(address and address.start is not None and not address.start.terms for address in addresses)
-        overlap = are_fixed and any(a.may_overlap(b) for a in footprints.of(one) for b in footprints.of(other))
-        if overlap or footprints.start_alike(one, other):
-            raise op_error(move, f"expects {first} and {second} of a repack not to share bytes")
 
 
 def _transposed(value: SSAValue, user: TMovOp) -> SSAValue:

@@ -4,8 +4,8 @@ from math import prod
 
 from xdsl.ir import SSAValue
 
-from ptoas.dialects.pto.base import PTOOp, constant_of
-from ptoas.dialects.pto.buffers import AllocTileOp, SetValidShapeOp, SubViewOp
+from ptoas.dialects.pto.base import constant_of
+from ptoas.dialects.pto.buffers import AllocTileOp, SubViewOp, keeps_valid_shape
 from ptoas.dialects.pto.types import array_of, tile_of
 from ptoas.dialects.pto.views import PartitionViewOp
 
@@ -22,10 +22,7 @@ def _valid_extents(tile: SSAValue) -> tuple[Extent, Extent]:
     """The valid sizes that the tile has all its life."""
     rows, cols = tile_of(tile).valid_shape
     owner = tile.owner
-    if None not in (rows, cols) or not isinstance(owner, AllocTileOp | SubViewOp):
-        return rows, cols
-    # Outside the dialect are calls and control flow, past which the tile may change under another name.
-    if any(isinstance(use.operation, SetValidShapeOp) or not isinstance(use.operation, PTOOp) for use in tile.uses):
+    if None not in (rows, cols) or not isinstance(owner, AllocTileOp | SubViewOp) or not keeps_valid_shape(tile):
         return rows, cols
     return _extent(rows, owner.valid_row), _extent(cols, owner.valid_col)
 

@@ -40,6 +40,9 @@ class TMovOp(TileMoveOp):
     preQuantScalar = opt_operand_def(i64)
     grpAxis = opt_prop_def(MxGroupAxisAttr)
     INS: ClassVar = ("src", "fp", "preQuantScalar")
+    KIND: ClassVar = Kind.STREAM
+    SCRATCH: ClassVar = ("fp",)
+    """In a repack only."""
 
     @property
     def tmp(self) -> SSAValue | None:
@@ -115,16 +118,20 @@ class TMovOp(TileMoveOp):
         return super().pipe(arch)
 
     def accesses(self, arch: Arch) -> list[Access]:
-        if (tmp := self.tmp) is None:
-            return super().accesses(arch)
-        copy = [Access(self.src, Role.READ), Access(self.dst, Role.WRITE)]
+        read = filter(None, (self.src, self.fp_tile))
+        copy = [*(Access(tile, Role.READ) for tile in read), Access(self.dst, Role.WRITE)]
+        if (tmp := self.tmp) is None or self.groups_rows:
+            return copy
         # Along axis 1, the library also zeroes src's rows up to a whole box.
-        return copy if self.groups_rows else [*copy, Access(self.src, Role.WRITE), Access(tmp, Role.SCRATCH)]
+        return [*copy, Access(self.src, Role.WRITE), Access(tmp, Role.SCRATCH)]
 
     def phases(self, arch: Arch) -> tuple[Phase, ...]:
         src, dst = tile_of(self.src), tile_of(self.dst)
         keeps_order = (src.blayout, src.slayout) == (dst.blayout, dst.slayout)
-        return (Phase(self.pipe(arch), tuple(self.accesses(arch)), Kind.STREAM if keeps_order else Kind.PLAIN),)
+        return (Phase(self.pipe(arch), tuple(self.accesses(arch)), self.KIND if keeps_order else Kind.PLAIN),)
+
+    def needs_disjoint_tiles(self) -> bool:
+        return self.tmp is not None
 
     def fills(self, arch: Arch) -> bool:
         if self.tmp:

@@ -59,7 +59,7 @@ class PTOParser(Parser):
         super().__init__(ctx, "")
         self._parser_state = ParserState(PTOLexer(Input(source.text, source.name)))
         self.ssa_values = _Scopes()
-        self._source = source
+        self._ctx, self._source = ctx, source
         self._file_name = StringAttr(source.name)
         self._types: dict[str, TypeAttribute] = {}
         self._nesting = 0
@@ -94,7 +94,7 @@ class PTOParser(Parser):
             message = f"'{name}' op is retired; 'ptoas migrate' rewrites it as: {rewritten_op(source.text, start)}"
         except MalformedOpError as error:
             message, start = str(error), error.offset
-        raise CompileError(Diagnostic("error", message, source.position(start), _origin(self.ctx, source, start)))
+        raise CompileError(Diagnostic("error", message, source.position(start), _origin(self._ctx, source, start)))
 
     def parse_optional_type(self) -> TypeAttribute | None:
         """Parses each spelling of a type once: tile types are half the bytes of a kernel."""

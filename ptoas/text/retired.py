@@ -212,7 +212,7 @@ class _Rewrite:
 
 
 def _edited(text: str, edits: list[_Edit], start: int, end: int) -> str:
-    parts = []
+    parts: list[str] = []
     for edit in sorted(edits):
         parts += text[start : edit.start], edit.text
         start = max(start, edit.end)
