@@ -193,7 +193,7 @@ def focused(*menu, core="vector", style="fixed", helpers=0):
 # sabotage: (the kernels among which it shows soonest, the fault)
 SABOTAGES = {
     ignore_earlier_iterations: (focused("load", "store"), "race"),
-    look_back_only_one_iteration: (focused("load", "get_value", style="rotating"), "race"),
+    look_back_only_one_iteration: (focused("load", "get_value", style="ringed"), "race"),
     take_addresses_for_the_same_in_each_iteration: (focused("load", "get_value", style="rotating"), "race"),
     rely_on_loops_that_may_not_run: (focused("store", "barrier", style="guarded"), "race|in flight"),
     rely_on_the_first_arm: (focused("store", "barrier", style="guarded"), "race|in flight"),
