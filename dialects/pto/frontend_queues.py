@@ -1,8 +1,9 @@
 """Queues as front ends write them: named by an id, with slots in reserved buffers."""
 
+from collections.abc import Iterator
 from typing import ClassVar, Self
 
-from xdsl.dialects.builtin import I32, BoolAttr, FlatSymbolRefAttr, IndexType, IntegerAttr, StringAttr, i32
+from xdsl.dialects.builtin import I32, BoolAttr, FlatSymbolRefAttr, IndexType, IntegerAttr, StringAttr, i32, i64
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, opt_prop_def, prop_def, result_def
 from xdsl.parser import Parser
@@ -10,12 +11,13 @@ from xdsl.printer import Printer
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import AddressSpaceAttr, KernelKind
-from ptoas.dialects.pto.base import SEGMENTED, kernel_kind
+from ptoas.dialects.pto.base import SEGMENTED, PTOOp, arch_of
 from ptoas.dialects.pto.buffers import check_valid_operands
-from ptoas.dialects.pto.dps import parse_typed_operands, print_typed_operands
-from ptoas.dialects.pto.queues import Direction, QueueShapeOp, SettingsOp, SplitOp
+from ptoas.dialects.pto.dps import print_typed_operands
+from ptoas.dialects.pto.queue_ends import Direction, QueueEndOp, QueueOp, SettingsOp
+from ptoas.dialects.pto.queue_transfers import ENTRY, Move, TransferOp
 from ptoas.dialects.pto.target import Arch, Space
-from ptoas.dialects.pto.types import PtrType, TileBufType, tile_of
+from ptoas.dialects.pto.types import PtrType, TensorViewType
 from ptoas.dialects.pto.views import INDEX
 
 
@@ -31,7 +33,7 @@ class _BufferOp(SettingsOp):
 
     def print(self, printer: Printer) -> None:
         self.print_settings(printer)
-        printer.print_op_attributes(self.attributes)
+        self.print_other_attributes(printer)
         printer.print_string(f" -> {self.addr.type}")
 
 
@@ -42,7 +44,7 @@ class ReserveBufferOp(_BufferOp):
     name = "pto.reserve_buffer"
     size = prop_def(IntegerAttr[I32])
     space = prop_def(AddressSpaceAttr, prop_name="location")
-    auto = prop_def(BoolAttr)
+    auto = prop_def(BoolAttr, prop_name="autoAlloc")
     base = opt_prop_def(IntegerAttr[I32])
     SETTINGS: ClassVar = ("name", "size", "location", "auto", "base")
 
@@ -50,6 +52,7 @@ class ReserveBufferOp(_BufferOp):
         rules.require(self.size.value.data > 0, "expects size to be greater than 0")
         rules.require(self.space.data in (Space.VEC, Space.MAT), "expects location to be vec or mat")
         rules.require(bool(self.auto) == (self.base is None), "expects a base exactly when auto = false")
+        rules.require((self.number("base") or 0) >= 0, "expects base not to be negative")
 
 
 @irdl_op_definition
@@ -61,38 +64,64 @@ class ImportReservedBufferOp(_BufferOp):
     SETTINGS: ClassVar = ("name", "peer_func")
 
 
-class FrontendQueueOp(SettingsOp):
+class FrontendQueueOp(QueueOp):
     id = opt_prop_def(IntegerAttr[I32])
 
     @property
     def queue_id(self) -> int:
         return self.number("id") or 0
 
-    def check(self, arch: Arch) -> None:
-        super().check(arch)
-        rules.require(kernel_kind(self) is self.CORE, f"must be in a function with pto.kernel_kind<{self.CORE}>")
 
-
-class FrontendInitializeOp(FrontendQueueOp, QueueShapeOp):
+class FrontendInitializeOp(FrontendQueueOp, QueueEndOp):
     gm_slot_buffer = opt_operand_def(PtrType)
+    gm_slot_tensor = opt_operand_def(TensorViewType)
     c2v_consumer_buf = opt_operand_def(i32)
     v2c_consumer_buf = opt_operand_def(i32)
     local_slot_num = opt_prop_def(IntegerAttr[I32])
     irdl_options = SEGMENTED
-    SETTINGS: ClassVar[tuple[str, ...]] = ("id", "dir_mask", "slot_size", "slot_num", "local_slot_num", "nosplit")
+    SETTINGS: ClassVar[tuple[str, ...]] = (
+        "id",
+        "dir_mask",
+        "slot_size",
+        "slot_num",
+        "local_slot_num",
+        "nosplit",
+        "acc_push_epilogue",
+    )
 
-    def consumer_buffers(self) -> list[SSAValue | None]:
-        """The slots' addresses, for the directions that the queue has."""
-        buffers = {Direction.DIR_C2V: self.c2v_consumer_buf, Direction.DIR_V2C: self.v2c_consumer_buf}
-        return [buffer for direction, buffer in buffers.items() if direction & self.direction]
+    @property
+    def ring(self) -> SSAValue | None:
+        return self.gm_slot_tensor or (None if arch_of(self) is Arch.A5 else self.gm_slot_buffer)
+
+    def consumer_base(self, space: Space) -> SSAValue | None:
+        """Front ends give an address for a way that the queue lacks too."""
+        if space not in (way.consumer_space for way in self.direction.ways):
+            return None
+        return self.c2v_consumer_buf if space is Space.VEC else self.v2c_consumer_buf
 
     def check(self, arch: Arch) -> None:
         super().check(arch)
-        rules.require(all(self.consumer_buffers()), "expects a consumer buffer for each direction in dir_mask")
-        if arch is Arch.A5:
-            rules.require(self.local_slot_num is None, "takes no local_slot_num on a5")
+        rules.require(self.named_end() is self, f"initializes the queue with id {self.queue_id} a second time")
+        rules.require(arch is not Arch.A5 or self.local_slot_num is None, "takes no local_slot_num on a5")
+        if self.gm_slot_tensor:
+            rules.require(not self.gm_slot_buffer, "takes gm_slot_tensor or gm_slot_buffer, not both")
+            rules.require(
+                not self.v2c_consumer_buf and (not self.c2v_consumer_buf or self.direction is Direction.DIR_C2V),
+                "takes gm_slot_tensor alone, or with c2v_consumer_buf and dir_mask = 1",
+            )
+            rules.require(
+                self.c2v_consumer_buf or self.local_slot_num is None, "takes local_slot_num only with a consumer buffer"
+            )
         else:
-            rules.require(self.gm_slot_buffer, "needs gm_slot_buffer on a2 and a3, where tiles pass through gm")
+            rules.require(
+                len(self.consumer_bases()) == len(self.direction.ways),
+                "expects a consumer buffer for each direction in dir_mask",
+            )
+        rules.require(
+            not self.epilogue or (self.c2v_consumer_buf and isinstance(self.c2v_consumer_buf.owner, _BufferOp)),
+            "expects c2v_consumer_buf to come from pto.reserve_buffer or pto.import_reserved_buffer, "
+            "by which the two ends of a queue with acc_push_epilogue find each other",
+        )
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -117,7 +146,7 @@ class FrontendInitializeOp(FrontendQueueOp, QueueShapeOp):
         self.print_settings(printer)
         with printer.delimited(" (", ")"):
             printer.print_list((name for name, value in self.named_operands().items() if value), print_one)
-        printer.print_op_attributes(self.attributes)
+        self.print_other_attributes(printer)
 
 
 @irdl_op_definition
@@ -136,124 +165,143 @@ class AivInitializePipeOp(FrontendInitializeOp):
     CORE: ClassVar = KernelKind.Vector
 
 
-class FrontendTransferOp(FrontendQueueOp, SplitOp):
+class FrontendTransferOp(FrontendQueueOp, TransferOp):
     SETTINGS: ClassVar[tuple[str, ...]] = ("id", "split")
-    DIRECTION: ClassVar[Direction]
 
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        return cls.make({}, attributes=cls.parse_settings(parser) | parser.parse_optional_attr_dict())
+    @property
+    def initializer(self) -> QueueEndOp:
+        return self.named_end()
 
-    def print(self, printer: Printer) -> None:
-        self.print_settings(printer)
-        printer.print_op_attributes(self.attributes)
-
-
-class FrontendPushOp(FrontendTransferOp):
-    tile = operand_def(TileBufType)
+    def allows_odd_split(self, end: QueueEndOp) -> bool:
+        return super().allows_odd_split(end) and not end.operand("gm_slot_buffer")
 
     def check(self, arch: Arch) -> None:
         super().check(arch)
-        rules.in_space(self, Space.ACC if self.CORE is KernelKind.Cube else Space.VEC, "tile")
+        end = self.initializer
+        rules.require(self.ways[0] & end.direction, f"goes against its queue's dir_mask = {end.direction.value}")
+        rules.require(
+            not (self.carried_view and end.operand("gm_slot_buffer")),
+            "takes a tensor_view only on a queue with gm_slot_tensor",
+        )
+
+    def doubts(self, arch: Arch) -> Iterator[str]:
+        yield from super().doubts(arch)
+        if (view := self.carried_view) and not self.results and isinstance(source := view.owner, PTOOp):
+            wanted = Move.ALLOC if self.MOVE is Move.PUSH else Move.POP
+            if not isinstance(source, TransferOp) or (source.MOVE, source.queue_id) != (wanted, self.queue_id):
+                yield f"hands on the queue's own slot, but this view is from no t{wanted.name.lower()} of that queue"
+
+
+class FrontendAllocOp(FrontendTransferOp):
+    entry = result_def(TensorViewType)
+    MOVE: ClassVar = Move.ALLOC
+
+
+class FrontendPushOp(FrontendTransferOp):
+    MOVE: ClassVar = Move.PUSH
+    READS: ClassVar = ("tile",)
+
+
+class FrontendPopOp(FrontendTransferOp):
+    tile = result_def(ENTRY)
+    irdl_options = SEGMENTED
+    MOVE: ClassVar = Move.POP
+
+    def check(self, arch: Arch) -> None:
+        rows, cols, tile = self.operand("valid_row"), self.operand("valid_col"), self.carried_tile
+        rules.require(bool(rows) == bool(cols), "expects both valid sizes or neither")
+        rules.require(not rows or (tile and tile.valid_shape == (None, None)), "takes valid sizes only for a ?x? tile")
+        if tile:
+            check_valid_operands(self, tile)
+        super().check(arch)
+        rules.require(rows or not self.is_odd, "expects each core's own valid_row and valid_col for an odd split")
 
     @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        position = parser.pos
-        with parser.in_parens():
-            tile, *others = parse_typed_operands(parser)
-        if others:
-            parser.raise_error("expected one tile", position)
-        return cls.make({"tile": tile}, attributes=cls.parse_settings(parser) | parser.parse_optional_attr_dict())
+    def parse_operands(cls, parser: Parser) -> dict[str, SSAValue]:
+        if not parser.parse_optional_punctuation("("):
+            return {}
+        rows = parser.parse_operand(INDEX)
+        parser.parse_punctuation(",")
+        cols = parser.parse_operand(INDEX)
+        parser.parse_punctuation(")")
+        return {"valid_row": rows, "valid_col": cols}
 
-    def print(self, printer: Printer) -> None:
-        with printer.in_parens():
-            print_typed_operands(printer, [self.tile])
-        super().print(printer)
+    def print_operands(self, printer: Printer, values: list[SSAValue]) -> None:
+        printer.print_list(values, printer.print_ssa_value)
+
+
+class FrontendFreeOp(FrontendTransferOp):
+    entry = opt_operand_def(ENTRY)
+    MOVE: ClassVar = Move.FREE
+
+
+@irdl_op_definition
+class TAllocToAivOp(FrontendAllocOp):
+    """A view of the next free slot in gm on the way to the vector cores."""
+
+    name = "pto.talloc_to_aiv"
+    CORE: ClassVar = KernelKind.Cube
+
+
+@irdl_op_definition
+class TAllocToAicOp(FrontendAllocOp):
+    """A view of the next free slot in gm on the way to the cube core."""
+
+    name = "pto.talloc_to_aic"
+    CORE: ClassVar = KernelKind.Vector
 
 
 @irdl_op_definition
 class TPushToAivOp(FrontendPushOp):
-    """Sends an accumulator to the vector cores."""
+    """Sends an accumulator, or hands a filled slot in gm, to the vector cores."""
 
     name = "pto.tpush_to_aiv"
+    tile = operand_def(ENTRY)
     CORE: ClassVar = KernelKind.Cube
-    DIRECTION: ClassVar = Direction.DIR_C2V
 
 
 @irdl_op_definition
 class TPushToAicOp(FrontendPushOp):
-    """Sends a vec tile to the cube core."""
+    """Sends a vec tile, or hands a filled slot in gm, to the cube core."""
 
     name = "pto.tpush_to_aic"
+    tile = operand_def(ENTRY)
+    aiv_subblockid = opt_operand_def(i64)
     CORE: ClassVar = KernelKind.Vector
-    DIRECTION: ClassVar = Direction.DIR_V2C
-
-
-class FrontendPopOp(FrontendTransferOp):
-    valid_row = opt_operand_def(IndexType)
-    valid_col = opt_operand_def(IndexType)
-    tile = result_def(TileBufType)
-    irdl_options = SEGMENTED
-
-    def check(self, arch: Arch) -> None:
-        super().check(arch)
-        tile = tile_of(self.tile)
-        rules.in_space(self, Space.MAT if self.CORE is KernelKind.Cube else Space.VEC, "tile")
-        rules.require(bool(self.valid_row) == bool(self.valid_col), "expects both valid sizes or neither")
-        rules.require(not self.valid_row or tile.valid_shape == (None, None), "takes valid sizes only for a ?x? tile")
-        check_valid_operands(self, tile)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        operands = {}
-        if parser.parse_optional_punctuation("("):
-            operands["valid_row"] = parser.parse_operand(INDEX)
-            parser.parse_punctuation(",")
-            operands["valid_col"] = parser.parse_operand(INDEX)
-            parser.parse_punctuation(")")
-        attributes = cls.parse_settings(parser) | parser.parse_optional_attr_dict()
-        parser.parse_punctuation("->")
-        return cls.make(operands, [parser.parse_type()], attributes)
-
-    def print(self, printer: Printer) -> None:
-        if self.operands:
-            with printer.in_parens():
-                printer.print_list(self.operands, printer.print_ssa_value)
-        super().print(printer)
-        printer.print_string(f" -> {self.tile.type}")
 
 
 @irdl_op_definition
 class TPopFromAicOp(FrontendPopOp):
-    """The next tile from the cube core."""
+    """The next tile, or a view of the next slot in gm, from the cube core."""
 
     name = "pto.tpop_from_aic"
+    valid_row = opt_operand_def(IndexType)
+    valid_col = opt_operand_def(IndexType)
+    aiv_subblockid = opt_operand_def(i64)
     CORE: ClassVar = KernelKind.Vector
-    DIRECTION: ClassVar = Direction.DIR_C2V
 
 
 @irdl_op_definition
 class TPopFromAivOp(FrontendPopOp):
-    """The next tile from the vector cores."""
+    """The next tile, or a view of the next slot in gm, from the vector cores."""
 
     name = "pto.tpop_from_aiv"
+    valid_row = opt_operand_def(IndexType)
+    valid_col = opt_operand_def(IndexType)
     CORE: ClassVar = KernelKind.Cube
-    DIRECTION: ClassVar = Direction.DIR_V2C
 
 
 @irdl_op_definition
-class TFreeFromAicOp(FrontendTransferOp):
-    """Gives a popped slot back to the cube core."""
+class TFreeFromAicOp(FrontendFreeOp):
+    """Gives the oldest popped slot back to the cube core."""
 
     name = "pto.tfree_from_aic"
     CORE: ClassVar = KernelKind.Vector
-    DIRECTION: ClassVar = Direction.DIR_C2V
 
 
 @irdl_op_definition
-class TFreeFromAivOp(FrontendTransferOp):
-    """Gives a popped slot back to the vector cores."""
+class TFreeFromAivOp(FrontendFreeOp):
+    """Gives the oldest popped slot back to the vector cores."""
 
     name = "pto.tfree_from_aiv"
     CORE: ClassVar = KernelKind.Cube
-    DIRECTION: ClassVar = Direction.DIR_V2C

@@ -1,119 +1,35 @@
-"""Queues of tiles between a cube core and its vector cores, in the form that back ends see."""
+"""Queues between a cube core and its vector cores, in the form that back ends see."""
 
-from collections.abc import Sequence
-from enum import IntEnum
+from collections.abc import Iterator
 from typing import ClassVar, Self
 
-from xdsl.dialects.builtin import I8, I32, BoolAttr, IntegerAttr, i8, i32
-from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, opt_prop_def, prop_def, result_def
+from xdsl.dialects.builtin import I32, IndexType, IntegerAttr, IntegerType, MemRefType, StringAttr, i64
+from xdsl.ir import SSAValue
+from xdsl.irdl import AnyOf, irdl_op_definition, operand_def, opt_operand_def, opt_prop_def, result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
 
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import AddressSpaceAttr, KernelKind, parse_enum
-from ptoas.dialects.pto.base import SEGMENTED, PTOOp, kernel_kind
+from ptoas.dialects.pto.base import SEGMENTED, PTOOp, is_parameter
 from ptoas.dialects.pto.buffers import DeclareTileOp
-from ptoas.dialects.pto.dps import parse_typed_operands, print_typed_operands
+from ptoas.dialects.pto.dps import print_typed_operands
 from ptoas.dialects.pto.effects import Access, Kind, Phase, Role, Slots
+from ptoas.dialects.pto.queue_ends import Direction, QueueEndOp
+from ptoas.dialects.pto.queue_transfers import ENTRY, Move, TransferOp
 from ptoas.dialects.pto.target import CROSS_CORE_FLAGS, Arch, Pipe, Space
-from ptoas.dialects.pto.types import PipeType, PtrType, TileBufType, tile_of
+from ptoas.dialects.pto.types import PipeType, PtrType, TensorViewType, ViewType, array_of, tile_of
+from ptoas.dialects.pto.views import MAX_RANK
+
+FRONTEND_ID = "__pto.frontend_id"
+"""The id by which `pto.set_quant_scalar` and `pto.set_quant_vector` go on naming a lowered queue."""
+POPPED_DTYPE = "pto.popped_dtype"
+"""On a producer's end with an epilogue: the element type that the consumer pops."""
+
+_ADDRESS = AnyOf.get(IntegerType, IndexType)
 
 
-class Direction(IntEnum):
-    DIR_C2V = 1
-    DIR_V2C = 2
-    DIR_BOTH = 3
-
-    @property
-    def flag_count(self) -> int:
-        return 4 if self is Direction.DIR_BOTH else 2
-
-
-class TileSplitAxis(IntEnum):
-    TILE_NO_SPLIT = 0
-    TILE_UP_DOWN = 1
-    TILE_LEFT_RIGHT = 2
-    TILE_UP_DOWN_ODD = 3
-    TILE_LEFT_RIGHT_ODD = 4
-
-
-_BYTE_SETTINGS = ("dir_mask", "split")
-
-
-def setting(name: str, value: int) -> Attribute:
-    return IntegerAttr(value, i8 if name in _BYTE_SETTINGS else i32)
-
-
-class SettingsOp(PTOOp):
-    """An op whose properties are written `{name = value, ...}`, with bare integers."""
-
-    SETTINGS: ClassVar[tuple[str, ...]]
-
-    def number(self, name: str) -> int | None:
-        attribute = self.properties.get(name)
-        return attribute.value.data if isinstance(attribute, IntegerAttr) else None
-
-    @classmethod
-    def parse_settings(cls, parser: Parser) -> dict[str, Attribute]:
-        settings: dict[str, Attribute] = {}
-
-        def parse_entry() -> None:
-            position = parser.pos
-            if lacking := parser.parse_optional_keyword_in(cls.UNSUPPORTED_ATTRIBUTES):
-                parser.raise_error(f"'{lacking}' is not supported", position)
-            if (name := parser.parse_optional_keyword_in(cls.SETTINGS)) is None or name in settings:
-                parser.raise_error(f"expected, once each, one of: {', '.join(cls.SETTINGS)}", position)
-            parser.parse_punctuation("=")
-            if name == "location":
-                settings[name] = parse_enum(parser, AddressSpaceAttr)
-            elif (number := parser.parse_optional_integer(allow_boolean=False)) is None:
-                settings[name] = parser.parse_attribute()
-            else:
-                settings[name] = setting(name, number)
-
-        parser.parse_comma_separated_list(parser.Delimiter.BRACES, parse_entry)
-        return settings
-
-    def print_settings(self, printer: Printer) -> None:
-        def text(value: Attribute) -> object:
-            return value.value.data if isinstance(value, IntegerAttr) and value.type in (i8, i32) else value
-
-        entries = [f"{name} = {text(self.properties[name])}" for name in self.SETTINGS if name in self.properties]
-        printer.print_string(f" {{{', '.join(entries)}}}")
-
-
-class QueueShapeOp(SettingsOp):
-    """An op that says what a queue looks like."""
-
-    dir_mask = prop_def(IntegerAttr[I8])
-    slot_size = prop_def(IntegerAttr[I32])
-    slot_num = opt_prop_def(IntegerAttr[I32])
-    nosplit = opt_prop_def(BoolAttr)
-    UNSUPPORTED_ATTRIBUTES: ClassVar[tuple[str, ...]] = ("acc_push_epilogue",)
-
-    @property
-    def direction(self) -> Direction:
-        return Direction(self.dir_mask.value.data)
-
-    @property
-    def slots(self) -> int:
-        return self.number("slot_num") or (4 if self.direction is Direction.DIR_BOTH else 8)
-
-    @property
-    def local_slots(self) -> int:
-        """How many slots the consumer's own memory holds."""
-        return self.number("local_slot_num") or self.slots
-
-    def check(self, arch: Arch) -> None:
-        rules.require(self.dir_mask.value.data in list(Direction), "expects dir_mask to be 1, 2 or 3")
-        for name in ("slot_size", "slot_num", "local_slot_num"):
-            number = self.number(name)
-            rules.require(number is None or number > 0, f"expects {name} to be greater than 0")
-        rules.require(self.local_slots <= self.slots, f"expects local_slot_num to be at most slot_num, {self.slots}")
-
-
-class InitializePipeOp(QueueShapeOp):
+class InitializePipeOp(QueueEndOp):
     flag_base = opt_prop_def(IntegerAttr[I32])
     queue = result_def(PipeType)
     SETTINGS: ClassVar[tuple[str, ...]] = (
@@ -125,20 +41,39 @@ class InitializePipeOp(QueueShapeOp):
         "nosplit",
     )
 
+    @property
+    def queue_id(self) -> int | None:
+        return self.number(FRONTEND_ID)
+
+    @property
+    def ring(self) -> SSAValue | None:
+        return self.operand("gm_addr")
+
+    @property
+    def popped_dtype(self) -> str | None:
+        dtype = self.attributes.get(POPPED_DTYPE)
+        return dtype.data if isinstance(dtype, StringAttr) else None
+
     def consumer_base(self, space: Space) -> SSAValue | None:
-        """The address of the slots in vec, which the cube fills, or in mat, which the vector cores fill."""
         if self.direction is Direction.DIR_BOTH:
             return self.operand("local_addr" if space is Space.VEC else "peer_local_addr")
-        return self.operand("local_addr") if (space is Space.VEC) == (self.direction is Direction.DIR_C2V) else None
+        return self.operand("local_addr") if space is self.direction.consumer_space else None
 
     def check(self, arch: Arch) -> None:
         super().check(arch)
-        both = self.direction is Direction.DIR_BOTH
+        local, peer = self.operand("local_addr"), self.operand("peer_local_addr")
         rules.require(
-            both == bool(self.operand("peer_local_addr")), "takes a second local address only for dir_mask = 3"
+            bool(local and self.direction is Direction.DIR_BOTH) == bool(peer),
+            "takes a second local address exactly when it has a first and dir_mask = 3",
         )
+        rules.require(local or self.number("local_slot_num") is None, "takes local_slot_num only with a local address")
         base, last = self.number("flag_base") or 0, CROSS_CORE_FLAGS - self.direction.flag_count
         rules.require(0 <= base <= last, f"expects flag_base to be 0 to {last}")
+        if POPPED_DTYPE in self.attributes:
+            rules.require(
+                self.epilogue and self.popped_dtype in self.epilogue.conversion.results,
+                f"expects {POPPED_DTYPE} to name an element type that its acc_push_epilogue gives",
+            )
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -151,9 +86,9 @@ class InitializePipeOp(QueueShapeOp):
             return parser.resolve_operand(name, parser.parse_type())
 
         values = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_one)
-        names = [name for name, _ in cls.get_irdl_definition().operands]
-        if not len(names) - 1 <= len(values) <= len(names):
-            parser.raise_error(f"expected the operands {', '.join(names[:-1])} and perhaps {names[-1]}", position)
+        first, *others = names = [name for name, _ in cls.get_irdl_definition().operands]
+        if not 1 <= len(values) <= len(names):
+            parser.raise_error(f"expected the operands {first} and perhaps {', '.join(others)}", position)
         attributes = parser.parse_optional_attr_dict() | settings
         parser.parse_punctuation("->")
         return cls.make(dict(zip(names, values, strict=False)), [parser.parse_type()], attributes)
@@ -162,7 +97,7 @@ class InitializePipeOp(QueueShapeOp):
         self.print_settings(printer)
         with printer.delimited(" (", ")"):
             printer.print_list(self.operands, lambda value: print_typed_operands(printer, [value]))
-        printer.print_op_attributes(self.attributes)
+        self.print_other_attributes(printer)
         printer.print_string(f" -> {self.queue.type}")
 
 
@@ -171,60 +106,69 @@ class InitializeL2LPipeOp(InitializePipeOp):
     """A queue whose producer writes straight into the consumer's memory, as on a5."""
 
     name = "pto.initialize_l2l_pipe"
-    local_addr = operand_def(i32)
-    peer_local_addr = opt_operand_def(i32)
+    local_addr = operand_def(_ADDRESS)
+    peer_local_addr = opt_operand_def(_ADDRESS)
+    SETTINGS: ClassVar = ("dir_mask", "slot_size", "slot_num", "flag_base", "nosplit")
+
+    def doubts(self, arch: Arch) -> Iterator[str]:
+        if arch is not Arch.A5:
+            yield "has no ring in gm, which every queue needs on a2 and a3; use pto.initialize_l2g2l_pipe"
 
 
 @irdl_op_definition
 class InitializeL2G2LPipeOp(InitializePipeOp):
-    """A queue that passes through a ring in global memory, as on a3."""
+    """A queue that passes through a ring in global memory. Without local addresses it carries only views of that."""
 
     name = "pto.initialize_l2g2l_pipe"
-    gm_addr = operand_def(PtrType)
-    local_addr = operand_def(i32)
-    peer_local_addr = opt_operand_def(i32)
+    gm_addr = operand_def()
+    local_addr = opt_operand_def(_ADDRESS)
+    peer_local_addr = opt_operand_def(_ADDRESS)
     local_slot_num = opt_prop_def(IntegerAttr[I32])
     irdl_options = SEGMENTED
 
+    def check(self, arch: Arch) -> None:
+        super().check(arch)
+        ring = self.gm_addr.type
+        rules.require(
+            ring.data.space is Space.GM
+            if isinstance(ring, PtrType)
+            else isinstance(ring, ViewType | MemRefType | IntegerType | IndexType),
+            f"expects gm_addr to be a pointer, memref, view or address in gm, not {ring}",
+        )
 
-class SplitOp(SettingsOp):
-    """An op that moves a queue on."""
 
-    split = prop_def(IntegerAttr[I8])
+@irdl_op_definition
+class DeclareGlobalOp(PTOOp):
+    """Declares a view that `pto.talloc` or `pto.tpop` points at a slot. It has the strides of the queue's slots."""
+
+    name = "pto.declare_global"
+    entry = result_def(TensorViewType)
+    SYNTAX: ClassVar = "attr-dict `->` type($entry)"
+    ONLY_YIELDS: ClassVar = True
+
+    @property
+    def queues(self) -> list[InitializePipeOp]:
+        """Those that give the view an address."""
+        users = (use.operation for use in self.entry.uses)
+        owners = (user.pipe_handle.owner for user in users if isinstance(user, TAllocOp | TPopOp))
+        return [owner for owner in owners if isinstance(owner, InitializePipeOp)]
 
     def check(self, arch: Arch) -> None:
-        rules.require(self.split.value.data in list(TileSplitAxis), "expects split to be 0 to 4")
+        rank = len(array_of(self.entry).shape)
+        rules.require(rank <= MAX_RANK, f"expects at most {MAX_RANK} dimensions, not {rank}")
 
 
-class TransferOp(SplitOp):
+class HandleOp(TransferOp):
+    """A transfer that has its queue as an operand."""
+
     SETTINGS: ClassVar[tuple[str, ...]] = ("split",)
 
     @property
     def initializer(self) -> InitializePipeOp:
-        owner = self.operands[-1].owner
-        assert isinstance(owner, InitializePipeOp)
-        return owner
-
-    def check(self, arch: Arch) -> None:
-        super().check(arch)
-        rules.require(isinstance(self.operands[-1].owner, InitializePipeOp), "expects a queue from this function")
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        position = parser.pos
-        with parser.in_parens():
-            values = parse_typed_operands(parser)
-        names = [name for name, _ in cls.get_irdl_definition().operands]
-        if len(values) != len(names):
-            parser.raise_error(f"expected the operands ({', '.join(names)})", position)
-        settings = cls.parse_settings(parser)
-        return cls.make(dict(zip(names, values, strict=True)), attributes=parser.parse_optional_attr_dict() | settings)
-
-    def print(self, printer: Printer) -> None:
-        with printer.in_parens():
-            print_typed_operands(printer, self.operands)
-        self.print_settings(printer)
-        printer.print_op_attributes(self.attributes)
+        handle = self.operand("pipe_handle")
+        if handle is None or not isinstance(handle.owner, InitializePipeOp):
+            raise VerifyException("expects a queue from this function")
+        return handle.owner
 
 
 def _handshake(pipe_handle: SSAValue, space: Space) -> Phase:
@@ -234,56 +178,67 @@ def _handshake(pipe_handle: SSAValue, space: Space) -> Phase:
 
 
 @irdl_op_definition
-class TPushOp(TransferOp):
-    """Sends a tile to the other side of a queue."""
+class TAllocOp(HandleOp):
+    """Waits for a free slot in a queue's ring, and points `entry` at it."""
+
+    name = "pto.talloc"
+    entry = operand_def(TensorViewType)
+    pipe_handle = operand_def(PipeType)
+    MOVE: ClassVar = Move.ALLOC
+    BINDS: ClassVar = ("entry",)
+
+
+@irdl_op_definition
+class TPushOp(HandleOp):
+    """Sends a tile to the other side of a queue, or hands over the slot that a view got from `pto.talloc`."""
 
     name = "pto.tpush"
-    tile = operand_def(TileBufType)
+    tile = operand_def(ENTRY)
     pipe_handle = operand_def(PipeType)
+    aiv_subblockid = opt_operand_def(i64)
+    MOVE: ClassVar = Move.PUSH
     READS: ClassVar = ("tile",)
 
-    def check(self, arch: Arch) -> None:
-        super().check(arch)
-        rules.in_space(self, (Space.ACC, Space.VEC), "tile")
-
-    def pipe(self, arch: Arch) -> Pipe:
-        return Pipe.FIX if tile_of(self.tile).space is Space.ACC else Pipe.MTE3
-
 
 @irdl_op_definition
-class TPopOp(TransferOp):
-    """Waits for the next tile of a queue, and gives `tile` its address."""
+class TPopOp(HandleOp):
+    """Waits for the next entry of a queue, and gives `tile`, a tile or a view, its address."""
 
     name = "pto.tpop"
-    tile = operand_def(TileBufType)
+    tile = operand_def(ENTRY)
     pipe_handle = operand_def(PipeType)
+    aiv_subblockid = opt_operand_def(i64)
+    MOVE: ClassVar = Move.POP
     BINDS: ClassVar = ("tile",)
 
-    def check(self, arch: Arch) -> None:
-        super().check(arch)
-        rules.in_space(self, (Space.VEC, Space.MAT), "tile")
-        rules.require(isinstance(self.tile.owner, DeclareTileOp), "expects a tile from pto.declare_tile")
-        space = tile_of(self.tile).space
-        rules.require(self.initializer.consumer_base(space), f"pops into {space}, but the queue does not run that way")
+    def doubts(self, arch: Arch) -> Iterator[str]:
+        yield from super().doubts(arch)
+        if not isinstance(self.tile.owner, DeclareTileOp | DeclareGlobalOp) and not is_parameter(self.tile):
+            declare = "pto.declare_tile" if self.carried_tile else "pto.declare_global"
+            yield f"moves an entry that already has an address, which sync may not follow; take it from {declare}"
 
     def phases(self, arch: Arch) -> tuple[Phase, ...]:
-        if isinstance(self.initializer, InitializeL2LPipeOp):
-            return (_handshake(self.pipe_handle, tile_of(self.tile).space),)
-        return (Phase(Pipe.MTE2, (Access(self.tile, Role.WRITE),)),)
+        if self.carried_view:
+            return super().phases(arch)
+        written = (Access(self.tile, Role.WRITE),)
+        if self.initializer.ring:
+            return (Phase(Pipe.MTE2, written),)
+        wait = _handshake(self.pipe_handle, tile_of(self.tile).space)
+        is_declared = isinstance(self.tile.owner, DeclareTileOp)
+        return (wait if is_declared else wait._replace(accesses=wait.accesses + written),)
 
 
 @irdl_op_definition
-class TFreeOp(TransferOp):
+class TFreeOp(HandleOp):
     """Gives the oldest popped slot back to the producer."""
 
     name = "pto.tfree"
+    entry = opt_operand_def(ENTRY)
     pipe_handle = operand_def(PipeType)
-
-    def _spaces(self) -> Sequence[Space]:
-        own = {KernelKind.Vector: (Space.VEC,), KernelKind.Cube: (Space.MAT,), None: (Space.VEC, Space.MAT)}
-        return [space for space in own[kernel_kind(self)] if self.initializer.consumer_base(space)]
+    MOVE: ClassVar = Move.FREE
 
     def phases(self, arch: Arch) -> tuple[Phase, ...]:
-        if isinstance(self.initializer, InitializeL2LPipeOp):
-            return tuple(_handshake(self.pipe_handle, space) for space in self._spaces())
-        return ()
+        if self.initializer.ring:
+            return super().phases(arch)
+        spaces = (way.consumer_space for way in self.ways)
+        return tuple(_handshake(self.pipe_handle, space) for space in spaces if self.initializer.consumer_base(space))
