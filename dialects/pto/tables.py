@@ -233,7 +233,12 @@ class MGatherOp(TableOp):
     def phases(self, arch: Arch) -> tuple[Phase, ...]:
         table = self.table_access(Role.READ)
         if self.data.space is Space.VEC:
-            return self.vec_phases(arch, Pipe.MTE2, (table, Access(self.dst, Role.WRITE)))
+            written = Access(self.dst, Role.WRITE)
+            first, *rest = self.vec_phases(arch, Pipe.MTE2, (table, written))
+            if rest and self.gatherOob.data is GatherOOB.Zero:
+                # The scalar unit itself clears the rows that are out of bounds.
+                first = first._replace(accesses=(*first.accesses, written))
+            return first, *rest
         filled = Access(Padded(self.dst), Role.WRITE)
         if self.scratch is None:
             return Phase(Pipe.S, (self.index_access(),)), Phase(Pipe.MTE2, (table, filled))

@@ -22,7 +22,8 @@ ROW, ELEM = "{coalesce = #pto<coalesce row>}", "{coalesce = #pto<coalesce elem>}
 
 def last_op(case):
     text, arch = kernel(case, TYPES)
-    *_, op = (op for op in parse(text, arch).walk() if isinstance(op, PTOOp))
+    module = parse(f'module attributes {{pto.target_arch = "{arch}"}} {{ {text} }}', arch)
+    *_, op = (op for op in module.walk() if isinstance(op, PTOOp))
     return op, Arch(arch)
 
 
@@ -125,3 +126,9 @@ def test_scratch_counts_whole_and_only_where_it_is_used(prefix, uses_scratch):
 def test_a5_gets_one_block_for_a_scratch_that_it_does_not_use(case):
     op, arch = last_op(f"a5: {case}")
     assert op.missing_scratch(arch).size_bytes == 32
+
+
+@pytest.mark.parametrize(("bounds", "writers"), [("clamp", [Pipe.MTE2]), ("zero", [Pipe.S, Pipe.MTE2])])
+def test_the_scalar_unit_clears_rows_out_of_bounds(bounds, writers):
+    op, arch = last_op(f"mgather part picks -> t {ROW[:-1]}, gatherOob = #pto<gather_oob {bounds}>}}")
+    assert [phase.pipe for phase in op.phases(arch) if (op.dst, Role.WRITE) in phase.accesses] == writers
