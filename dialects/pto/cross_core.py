@@ -230,7 +230,7 @@ class SyncAllOp(PTOOp):
         parser.parse_punctuation(",")
         parser.parse_keyword("core_type")
         parser.parse_punctuation("=")
-        properties = {"mode": mode, "core_type": parse_enum(parser, SyncCoreTypeAttr)}
+        properties: dict[str, Attribute] = {"mode": mode, "core_type": parse_enum(parser, SyncCoreTypeAttr)}
         operands = dict(zip(("gm_workspace", "used_cores"), values, strict=False))
         return cls.make(operands, attributes=parser.parse_optional_attr_dict() | properties)
 

@@ -12,9 +12,9 @@ from ptoas.lowering.emitc import spelling
 from ptoas.lowering.emitc.writer import Expression, Writer, handles
 
 
-@handles(flags.FlagOp, flags.DynamicFlagOp)
-def _flag(writer: Writer, op: flags.FlagOp | flags.DynamicFlagOp) -> None:
-    event = op.event_id.data if isinstance(op, flags.FlagOp) else f"(event_t){writer.operand(op.event_id)}"
+@handles(flags.AnyFlagOp)
+def _flag(writer: Writer, op: flags.AnyFlagOp) -> None:
+    event = op.event_id.data if isinstance(op, flags.FlagOp) else f"(event_t){writer.operand(op.operands[0])}"
     writer.call("set_flag" if op.SETS else "wait_flag", [*op.route, event])
 
 

@@ -88,7 +88,8 @@ class _Flow:
 
     def _missing_barriers(self, node: Node, state: InFlight) -> list[Pipe]:
         """The library orders the steps of one op, so each is tested against what came before the op."""
-        on_pipe, missing = self._hazards.on_pipe, []
+        on_pipe = self._hazards.on_pipe
+        missing: list[Pipe] = []
         for step in node.steps:
             if step.pipe is Pipe.ALL:
                 break
