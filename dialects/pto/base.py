@@ -43,8 +43,6 @@ class PTOOp(LazyFormatOp):
     """The inputs on which `dst` may lie, if the two have one start, element type, shape and layout."""
     TIED: ClassVar[str] = ""
     """An input that the library takes to be at `dst`'s address, whatever tile it is given."""
-    DISJOINT: ClassVar[bool] = False
-    """Whether it is an error, and not only doubtful, for a tile that the op writes to overlap another of its tiles."""
     FILLS: ClassVar[bool] = False
     """Whether the op writes every valid element of each tile that it writes, so that the old values are dead."""
     BINDS: ClassVar[tuple[str, ...]] = ()
@@ -97,7 +95,8 @@ class PTOOp(LazyFormatOp):
         return self.FILLS
 
     def needs_disjoint_tiles(self) -> bool:
-        return self.DISJOINT
+        """Whether it is an error, and not only doubtful, for a tile that the op writes to overlap another of its own."""
+        return False
 
     def library_flags(self, arch: Arch) -> frozenset[FlagId]:
         """The flags that the library call uses inside, which must not be pending across it."""

@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import IndexType, IntegerType, i64
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from ptoas.dialects.diagnostics import about, op_error
+from ptoas.dialects.pto.base import constant_of
 from ptoas.dialects.pto.buffers import AllocOp, slot_stride
 from ptoas.lowering.analysis.handovers import is_loop
 from ptoas.lowering.analysis.liveness import Liveness, Use
@@ -99,10 +100,10 @@ def rotating_address(op: AllocOp, base: int, copies: int) -> SSAValue:
     assert isinstance(loop, scf.ForOp)
     counter = loop.body.block.args[0]
     assert isinstance(counter.type, IndexType | IntegerType)
-    (passed,) = insert_before(op, arith.SubiOp(counter, loop.lb))
-    (iteration,) = insert_before(op, arith.DivUIOp(passed, loop.step))
+    passed = counter if constant_of(loop.lb) == 0 else insert_before(op, arith.SubiOp(counter, loop.lb))[0]
+    iteration = passed if constant_of(loop.step) == 1 else insert_before(op, arith.DivUIOp(passed, loop.step))[0]
     (slot,) = insert_before(op, arith.RemUIOp(iteration, constant_before(op, copies, counter.type)))
     if slot.type != i64:
         (slot,) = insert_before(op, (arith.IndexCastOp if slot.type == IndexType() else arith.ExtUIOp)(slot, i64))
     (offset,) = insert_before(op, arith.MuliOp(slot, constant_before(op, slot_stride(op.tile), i64)))
-    return insert_before(op, arith.AddiOp(constant_before(op, base, i64), offset))[0]
+    return insert_before(op, arith.AddiOp(constant_before(op, base, i64), offset))[0] if base else offset

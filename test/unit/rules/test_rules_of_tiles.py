@@ -11,6 +11,8 @@ from support.terse import (
     through_window,
 )
 
+SLOTS = "!pto.multi_tile_buf<!t, count=2>"
+
 REFUSED = [
     *(
         (through_window(*case), "cannot take a subview that is narrower than its parent")
@@ -56,6 +58,16 @@ REFUSED = [
     (subview("$n, $n", "vec, 8x64xf32, valid=?x64"), "needs valid [...]"),
     (subview("$n, $n", "vec, 8x64xf32", "valid [%c4, %c64]"), "give the result's 8 valid rows"),
     (subview("$n, $n", "vec, 8x64xf32, valid=?x?", "valid [%c9, $n]"), "valid_row to be 0 to 8, not 9"),
+    ("pto.alloc_multi_tile : !pto.multi_tile_buf<vec, 8x8xf32, count=1>", "count must be >= 2"),
+    ("pto.alloc_multi_tile : !pto.multi_tile_buf<!t, count=17>", "and <= 16, not 17"),
+    ("pto.alloc_multi_tile : !pto.multi_tile_buf<vec, 8x8xf32, compact=2, count=2>", "row_plus_one"),
+    (f"pto.alloc_multi_tile {{pto.multi_buffer_addrs = array<i64: 0>}} : {SLOTS}", "not supported"),
+    (f"%m = pto.alloc_multi_tile : {SLOTS}; pto.multi_tile_get %m[%c2] : {SLOTS} -> !t", "out of range for count=2"),
+    (f"%m = pto.alloc_multi_tile : {SLOTS}; pto.multi_tile_get %m[$n] : {SLOTS} -> !half", "the slots' type"),
+    ("pto.bitcast $t : !t -> !t", "another element type"),
+    ("pto.bitcast $t : !t -> !upper_ints", "differ only in element type"),
+    ("pto.bitcast $half : !half -> !t", "has a result of 4096 bytes, but src has 2048"),
+    ("%a = arith.constant 0 : i64; pto.tassign $t, %a : !t -> !half", "the tile's type"),
 ]
 
 ACCEPTED = [
