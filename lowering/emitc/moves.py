@@ -67,9 +67,9 @@ def _insert(writer: Writer, op: windows.TInsertOp) -> None:
 
 
 def _arguments(writer: Writer, op: fixpipe.FixpipeOp) -> list[str]:
-    """A scalar of any other type than the library's would match its parameter pack of events better."""
-    scalar = op.operand("preQuantScalar")
-    return [
-        f"static_cast<uint64_t>({writer[value]})" if value is scalar else writer[value]
-        for value in (*op.outputs(), *op.inputs())
-    ]
+    """Unless the integers have the library's own types, the overloads without a scalar match too, as taking events."""
+    if op.operand("preQuantScalar") is None:
+        return tile_arguments(writer, op)
+    casts = {"preQuantScalar": "uint64_t", "indexRow": "uint16_t", "indexCol": "uint16_t"}
+    given = ((name, writer[value]) for name in (*op.OUTS, *op.INS) if (value := op.operand(name)))
+    return [f"static_cast<{casts[name]}>({text})" if name in casts else text for name, text in given]
