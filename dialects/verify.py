@@ -11,6 +11,7 @@ from ptoas.dialects.diagnostics import Diagnostic, about, op_error, reworded, su
 from ptoas.dialects.pto.attributes import KernelKindAttr
 from ptoas.dialects.pto.base import KERNEL_KIND, PTOOp, arch_of, constant_of, is_entry
 from ptoas.dialects.pto.dtypes import is_scalar
+from ptoas.dialects.pto.pointers import as_pointer
 from ptoas.dialects.pto.rules import require
 from ptoas.dialects.pto.sections import YieldOp
 from ptoas.dialects.pto.structs import check_escapes
@@ -128,6 +129,10 @@ def _ends_with_branch(block: Block) -> bool:
 
 def _check_arithmetic(op: Operation) -> None:
     require(len(op.results) == 1 and (op.operands or isinstance(op, arith.ConstantOp)), "is not supported")
+    if isinstance(op, UnrealizedConversionCastOp) and len(op.operands) == 1:
+        before, after = as_pointer(op.operands[0].type), as_pointer(op.results[0].type)
+        if before and after and before.space is after.space:
+            return
     for value in () if isinstance(op, arith.SelectOp) else (*op.operands, *op.results):
         if not is_scalar(value.type) and not (isinstance(op, arith.ConstantOp) and value.type == _MERGE_COUNTS):
             raise VerifyException(f"is not supported on {value.type}")

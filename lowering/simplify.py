@@ -11,6 +11,7 @@ from xdsl.traits import NoMemoryEffect
 
 from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto.base import PTOOp, functions
+from ptoas.dialects.pto.queue_scales import SetQuantOp
 from ptoas.dialects.pto.sections import SectionOp
 from ptoas.lowering.analysis.values import Values
 
@@ -48,6 +49,14 @@ class _Folder:
                 # Not `replace_all_uses_with`, which would also hand on the name.
                 for use in list(op.results[0].uses):
                     use.operation.operands[use.index] = simpler
+            elif isinstance(op, PTOOp):
+                self._check_valid_sizes(op)
+
+    def _check_valid_sizes(self, op: PTOOp) -> None:
+        """A negative size hangs the device. The verifier sees only literal ones."""
+        for name in ("valid_row", "valid_col"):
+            if (size := op.operand(name)) and size.owner is not op and (most := self._values.range(size).high) < 0:
+                raise op_error(op, f"expects {name} not to be negative, but it is at most {most}")
 
     def _simpler(self, op: Operation) -> SSAValue | None:
         result = op.results[0]
@@ -69,7 +78,7 @@ class _Folder:
             if self._values.trips(op).iterations.high == 0:
                 Rewriter.replace_op(op, [], list(op.iter_args))
                 return
-        elif (condition := self._values.of(op.cond).value) is not None:
+        elif (condition := self._values.of(op.cond).value) is not None and not _scopes_a_scale(op):
             yielded: list[SSAValue] = []
             for block in list((op.true_region if condition else op.false_region).blocks):
                 self.fold(block)
@@ -85,7 +94,7 @@ class _Folder:
         self._fold_regions(op)
         test = op.before_region.block.last_op
         assert isinstance(test, scf.ConditionOp)
-        if self._values.of(test.condition).value == 0:
+        if self._values.of(test.condition).value == 0 and not _scopes_a_scale(op):
             Rewriter.inline_block(op.before_region.block, InsertPoint.before(op), op.arguments)
             Rewriter.replace_op(op, [], list(test.args))
             Rewriter.erase_op(test)
@@ -94,6 +103,11 @@ class _Folder:
         for region in op.regions:
             for block in region.blocks:
                 self.fold(block)
+
+
+def _scopes_a_scale(op: Operation) -> bool:
+    """A queue's scale holds to the end of its block, which inlining would move."""
+    return any(isinstance(inner, SetQuantOp) for region in op.regions for block in region.blocks for inner in block.ops)
 
 
 def _is_arithmetic(op: Operation) -> bool:

@@ -10,7 +10,7 @@ from xdsl.passes import ModulePass
 from ptoas.dialects.context import PTOContext
 from ptoas.dialects.diagnostics import CompileError, Diagnostic, op_error, suggestion
 from ptoas.dialects.pto.base import TARGET_ARCH
-from ptoas.dialects.pto.target import Arch
+from ptoas.dialects.pto.target import A5_DEVICES, Arch
 from ptoas.dialects.verify import verify_module
 from ptoas.lowering.emitc.functions import emit_cpp
 from ptoas.lowering.layouts import InferLayout
@@ -27,6 +27,7 @@ from ptoas.lowering.structure import StructureControlFlow
 from ptoas.lowering.sync.barriers import InsertBarriers
 from ptoas.lowering.sync.bufid import InsertBufIdSync
 from ptoas.lowering.sync.insert import InsertSync
+from ptoas.lowering.sync.tail import HonourTailHint
 from ptoas.options import Options
 from ptoas.text.parser import parse_module
 from ptoas.text.printer import print_module
@@ -49,10 +50,11 @@ PASSES: dict[str, type[ModulePass]] = {
         InsertSync,
         InsertBufIdSync,
         InsertBarriers,
+        HonourTailHint,
     )
 }
 
-_ARCH_OR_COMMENT = re.compile(r'//[^\n]*|"?pto\.target_arch"?\s*=\s*"([^"\n]*)"')
+_ARCH_OR_COMMENT = re.compile(r'//[^\n]*|"?pto\.(target_arch|device-spec)"?\s*=\s*"([^"\n]*)"')
 
 DumpSink = Callable[[str, str], None]
 """Takes a dump's file name and its text."""
@@ -62,8 +64,7 @@ class Compilation:
     def __init__(self, source: Source, options: Options) -> None:
         self._source, self._options = source, options
         # The parser needs the arch, so it is read from the raw text.
-        in_text = next((match[1] for match in _ARCH_OR_COMMENT.finditer(source.text) if match[1] is not None), "")
-        self._ctx = PTOContext(Arch.named(options.arch or in_text))
+        self._ctx = PTOContext(Arch.named(options.arch or _arch_in(source.text)))
         self.diagnostics = self._ctx.diagnostics
         """Warnings and remarks, which a failed run has too."""
 
@@ -75,9 +76,9 @@ class Compilation:
         self.diagnostics += verify_module(module)
         self._warn_of_unknown_dumps()
         for number, each in enumerate(passes):
-            self._dump(dump, module, f"{number}_{each.name}", "Before", options.dumps.before)
+            self._dump(dump, module, f"{number:02}_{each.name}", "Before", options.dumps.before)
             each.apply(self._ctx, module)
-            self._dump(dump, module, f"{number}_{each.name}", "After", options.dumps.after)
+            self._dump(dump, module, f"{number:02}_{each.name}", "After", options.dumps.after)
         if options.emit_ir:
             return print_module(module, generic=options.generic_ir)
         backend = module.attributes.get("pto.backend")
@@ -102,7 +103,7 @@ class Compilation:
         ):
             if wanted and self._ctx.arch is not Arch.A5:
                 raise CompileError(Diagnostic("error", f"{flag} requires --pto-arch=a5"))
-        yield from (FlattenModules(), StructureControlFlow())
+        yield from (FlattenModules(options.backend is not None), StructureControlFlow())
         is_planned = options.level != "level3"
         given: Literal["some", "none"] = "some" if options.fixed_addresses else "none"
         yield CheckAddresses(given if is_planned else "all", options.insert_sync)
@@ -115,7 +116,7 @@ class Compilation:
         yield from (LowerQueues(), PlaceScratch(options.insert_sync), CheckOverlaps(), InferFillPad())
         if options.insert_sync:
             forms = {"flags": InsertSync(options.event_ids), "bufid": InsertBufIdSync(), "barriers": InsertBarriers()}
-            yield forms[options.sync_form]
+            yield from (forms[options.sync_form], HonourTailHint())
 
     def _warn_of_unknown_dumps(self) -> None:
         for name in dict.fromkeys(self._options.dumps.before + self._options.dumps.after):
@@ -127,6 +128,16 @@ class Compilation:
         if "all" in wanted or name in wanted:
             text = print_module(module, generic=self._options.generic_ir)
             dump(f"{stem}{'.before' * (when == 'Before')}.mlir", f"// -----// IR Dump {when} {name} //----- //\n{text}")
+
+
+def _arch_in(text: str) -> str:
+    """The first `pto.target_arch` or, lacking one, the arch of the device that `pto.device-spec` names."""
+    is_a5_device = False
+    for key, value in (match.groups() for match in _ARCH_OR_COMMENT.finditer(text)):
+        if key == "target_arch":
+            return value
+        is_a5_device |= key is not None and value.startswith(A5_DEVICES)
+    return Arch.A5 if is_a5_device else Arch.A3
 
 
 def _no_such_pass(name: str) -> str:

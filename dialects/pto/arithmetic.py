@@ -166,7 +166,6 @@ class TMaxSOp(ScalarOp):
 
     name = "pto.tmaxs"
     ROWS_MAY_DIFFER_ON: ClassVar = Arch.A3
-    DTYPES: ClassVar = NUMBERS
 
 
 @irdl_op_definition

@@ -110,7 +110,8 @@ class FenceBarrierAllOp(PTOOp):
         rules.require(self.scope.data is not FenceScope.LocalMemory, "supports the scopes gm and all")
 
     def phases(self, arch: Arch) -> tuple[Phase, ...]:
-        pipes = (Pipe.ALL,) if kernel_kind(self) is KernelKind.Vector else (Pipe.MTE2, Pipe.MTE3, Pipe.FIX)
+        # A vector core hangs on a barrier for FIX, so code that either core may run gets the full barrier.
+        pipes = (Pipe.MTE2, Pipe.MTE3, Pipe.FIX) if kernel_kind(self) is KernelKind.Cube else (Pipe.ALL,)
         return (*map(barrier_phase, pipes), Phase(Pipe.S))
 
     @classmethod

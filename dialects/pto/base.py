@@ -95,7 +95,14 @@ class PTOOp(LazyFormatOp):
         return self.FILLS
 
     def needs_disjoint_tiles(self) -> bool:
-        """Whether it is an error, and not only doubtful, for a tile that the op writes to overlap another of its own."""
+        """Whether it is an error, and not only doubtful, if a tile that the op writes overlaps another."""
+        return False
+
+    def tied_input(self) -> str:
+        return self.TIED
+
+    def stores_through_cache(self, arch: Arch) -> bool:
+        """Whether the scalar unit writes global memory, so that the function must end by flushing its cache."""
         return False
 
     def library_flags(self, arch: Arch) -> frozenset[FlagId]:
@@ -186,15 +193,15 @@ def is_entry(function: FuncOp) -> bool:
 
 
 def kernel_kind(op: Operation) -> KernelKind | None:
-    """The kind of core that runs `op`, if a section around it or its function says."""
-    parent = op.parent_op()
-    while parent is not None:
-        if isinstance(parent, PTOOp) and parent.CORE:
-            return parent.CORE
-        parent = parent.parent_op()
-    function = function_of(op)
-    kind = function.attributes.get(KERNEL_KIND) if function else None
-    return kind.data if isinstance(kind, KernelKindAttr) else None
+    """The kind of core that runs `op`, if a section, the function or a module around it says."""
+    at: Operation | None = op
+    while at is not None:
+        if at is not op and isinstance(at, PTOOp) and at.CORE:
+            return at.CORE
+        if isinstance(at, FuncOp | ModuleOp) and isinstance(kind := at.attributes.get(KERNEL_KIND), KernelKindAttr):
+            return kind.data
+        at = at.parent_op()
+    return None
 
 
 def constant_of(value: SSAValue | None) -> int | None:

@@ -1,9 +1,11 @@
 """Ops that declare tiles, and that see one tile's bytes as another."""
 
-from typing import ClassVar, Self
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import ClassVar, NamedTuple, Self
 
 from xdsl.dialects.builtin import I64, ArrayAttr, IndexType, IntegerAttr, i64
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, SSAValue, Use
 from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
@@ -16,13 +18,15 @@ from xdsl.irdl import (
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import Pure
+from xdsl.utils.exceptions import VerifyException
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import CompactMode
 from ptoas.dialects.pto.base import SEGMENTED, PTOOp, constant_of
+from ptoas.dialects.pto.dtypes import family
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Space, alignment, round_up
 from ptoas.dialects.pto.tile import Tile, shape_text
-from ptoas.dialects.pto.types import MultiTileBufType, TileBufType, tile_of
+from ptoas.dialects.pto.types import MultiTileBufType, Pointer, PtrType, TileBufType, tile_of
 from ptoas.dialects.pto.views import INDEX, parse_index_list, print_index_list
 
 _VALID_NAMES = ("valid_row", "valid_col")
@@ -35,18 +39,18 @@ def check_valid_operands(op: PTOOp, tile: Tile) -> None:
             rules.require(0 <= size <= room, f"expects {name} to be 0 to {room}, not {size}")
 
 
-def _check_layout(tile: Tile) -> None:
+def _layout_fault(tile: Tile) -> str | None:
     if not tile.is_boxed:
         line, length = ("row", tile.cols) if tile.is_row_major else ("column", tile.rows)
         size = length * tile.element_bytes
-        rules.require(size % BLOCK_BYTES == 0, f"expects each {line} to be a multiple of 32 bytes, not {size}")
-        return
+        # Upstream takes 16 pairs of 4-bit floats for a whole line.
+        unit = BLOCK_BYTES // 2 if family(tile.dtype) == "f4" else BLOCK_BYTES
+        return f"expects each {line} to be a multiple of {unit} bytes, not {size}" if size % unit else None
     box_rows, box_cols = tile.box
     rows_are_free = tile.space is Space.VEC or tile.rows == 1 or tile.space is Space.SCALING
-    rules.require(
-        tile.cols % box_cols == 0 and (rows_are_free or tile.rows % box_rows == 0),
-        f"expects the shape {shape_text(tile.shape)} to be whole boxes of {shape_text(tile.box)}",
-    )
+    if tile.cols % box_cols or (tile.rows % box_rows and not rows_are_free):
+        return f"expects the shape {shape_text(tile.shape)} to be whole boxes of {shape_text(tile.box)}"
+    return None
 
 
 class AllocOp(PTOOp):
@@ -75,7 +79,8 @@ class AllocOp(PTOOp):
 
     def check(self, arch: Arch) -> None:
         tile = self.tile
-        _check_layout(tile)
+        if fault := _layout_fault(tile):
+            raise VerifyException(fault)
         for name, size in zip(_VALID_NAMES, tile.valid_shape, strict=True):
             if size is None:
                 rules.require(self.operand(name), f"needs a {name} operand, because the type has '?' for it")
@@ -180,8 +185,9 @@ class DeclareTileOp(PTOOp):
     SYNTAX: ClassVar = "attr-dict `->` type($result)"
     ONLY_YIELDS: ClassVar = True
 
-    def check(self, arch: Arch) -> None:
-        _check_layout(tile_of(self.result))
+    def doubts(self, arch: Arch) -> Iterator[str]:
+        if fault := _layout_fault(tile_of(self.result)):
+            yield fault
 
 
 @irdl_op_definition
@@ -298,6 +304,24 @@ class BitcastOp(ReinterpretOp):
 
 
 @irdl_op_definition
+class TileBufAddrOp(PTOOp):
+    """A pointer to a tile's first element."""
+
+    name = "pto.tile_buf_addr"
+    src = operand_def(TileBufType)
+    result = result_def(PtrType)
+    ONLY_YIELDS: ClassVar = True
+    DERIVES: ClassVar = True
+    HOLDS: ClassVar = ("src",)
+    SYNTAX: ClassVar = "$src attr-dict `:` type($src) `->` type($result)"
+
+    def check(self, arch: Arch) -> None:
+        tile = tile_of(self.src)
+        expected = PtrType(Pointer(tile.dtype, tile.space))
+        rules.require(self.result.type == expected, f"expects the result to be a {expected}")
+
+
+@irdl_op_definition
 class SetValidShapeOp(PTOOp):
     """Changes a tile's valid shape from here on."""
 
@@ -349,16 +373,35 @@ class TileValidColsOp(ValidSizeOp):
     AXIS: ClassVar = rules.COLS
 
 
+class _Changes(NamedTuple):
+    valid_shape: bool
+    address: bool
+    by_tassign: bool
+
+
+@lru_cache(maxsize=4096)
+def _changes(value: SSAValue, newest_use: Use | None) -> _Changes:
+    """What the users may do to a tile. A new use comes first in xDSL's list, and so makes this be asked anew."""
+    users = [use.operation for use in value.uses]
+    return _Changes(
+        # Past a call, control flow or a tassign, the tile may change under another name.
+        any(not isinstance(op, PTOOp) or isinstance(op, SetValidShapeOp | TAssignOp) for op in users),
+        any(op.operand(name) is value for op in users if isinstance(op, PTOOp) for name in op.BINDS),
+        any(isinstance(op, TAssignOp) for op in users),
+    )
+
+
 def keeps_valid_shape(value: SSAValue) -> bool:
-    # Past a call, control flow or a tassign, the tile may change under another name.
-    users = (use.operation for use in value.uses)
-    return all(isinstance(op, PTOOp) and not isinstance(op, SetValidShapeOp | TAssignOp) for op in users)
+    return not _changes(value, value.first_use).valid_shape
 
 
 def is_rebound(value: SSAValue) -> bool:
     """Whether an op gives the tile an address at run time."""
-    users = (use.operation for use in value.uses)
-    return any(op.operand(name) is value for op in users if isinstance(op, PTOOp) for name in op.BINDS)
+    return _changes(value, value.first_use).address
+
+
+def is_reassigned(value: SSAValue) -> bool:
+    return _changes(value, value.first_use).by_tassign
 
 
 def known_valid_shape(value: SSAValue) -> tuple[int | None, int | None]:

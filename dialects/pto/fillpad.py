@@ -34,8 +34,7 @@ class TFillPadOp(DpsOp):
         """There the library only zeroes dst's padding: it never reads src."""
         return tile_of(self.dst).space is Space.MAT
 
-    @property
-    def TIED(self) -> str:  # type: ignore[override]
+    def tied_input(self) -> str:
         return "src" if self.is_in_mat else ""
 
     @property

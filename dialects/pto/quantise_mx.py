@@ -67,10 +67,12 @@ class TQuantMxOp(ElementwiseOp):
     OUTS: ClassVar = ("dst", "exp", "max", "scaling", "exp_zz")
     KIND: ClassVar = Kind.PLAIN
     WRITES: ClassVar = OUTS
-    DISJOINT: ClassVar = True
     PADDED: ClassVar = (*INS, *OUTS)
     DTYPES: ClassVar = DTypes("f16 bf16 f32")
     ONE_DTYPE: ClassVar = ("src", "max", "scaling")
+
+    def needs_disjoint_tiles(self) -> bool:
+        return True
 
     @property
     def is_fp4(self) -> bool:

@@ -13,7 +13,7 @@ from ptoas.dialects.pto.dps import DpsOp, tile_operand
 from ptoas.dialects.pto.dtypes import is_scalar
 from ptoas.dialects.pto.effects import Access, Element, Padded, Role
 from ptoas.dialects.pto.target import Arch, Pipe, Space
-from ptoas.dialects.pto.types import LocalArrayType, PtrType, array_of
+from ptoas.dialects.pto.types import LocalArrayType, PtrType, array_of, pointer_of
 from ptoas.dialects.pto.views import Ptr
 
 
@@ -60,6 +60,9 @@ class StoreScalarOp(PTOOp):
 
     def accesses(self, arch: Arch) -> list[Access]:
         return [Access(Element(self.ptr, self.offset), Role.WRITE)]
+
+    def stores_through_cache(self, arch: Arch) -> bool:
+        return pointer_of(self.ptr).space is Space.GM
 
 
 @irdl_op_definition

@@ -292,6 +292,9 @@ class MScatterOp(TableOp):
         if arch is Arch.A3 and (atomic := self.scatterAtomicOp.data) in (ScatterAtomicOp.Max, ScatterAtomicOp.Min):
             yield f"asks for an atomic {atomic}, which a3's library does not have"
 
+    def stores_through_cache(self, arch: Arch) -> bool:
+        return self.mode is Coalesce.Elem and (arch is Arch.A3 or self.data.valid_shape == (1, 1))
+
     def phases(self, arch: Arch) -> tuple[Phase, ...]:
         return self.vec_phases(arch, Pipe.MTE3, (Access(self.src, Role.READ), self.table_access(Role.WRITE)))
 

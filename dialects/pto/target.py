@@ -16,6 +16,10 @@ class Arch(StrEnum):
         return cls.A5 if name.lower() == "a5" else cls.A3
 
 
+A5_DEVICES = ("Ascend950", "Ascend910_95")
+"""How the names of a5's devices start."""
+
+
 class Pipe(StrEnum):
     S = "PIPE_S"
     V = "PIPE_V"

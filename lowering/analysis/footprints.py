@@ -6,6 +6,7 @@ from typing import NamedTuple
 from xdsl.dialects import func
 from xdsl.ir import SSAValue
 
+from ptoas.dialects.pto.attributes import Layout
 from ptoas.dialects.pto.base import PTOOp, is_parameter
 from ptoas.dialects.pto.buffers import (
     AllocOp,
@@ -13,7 +14,7 @@ from ptoas.dialects.pto.buffers import (
     MultiTileGetOp,
     ReinterpretOp,
     SubViewOp,
-    TAssignOp,
+    is_reassigned,
     is_rebound,
     known_valid_shape,
     slot_stride,
@@ -203,6 +204,8 @@ class Footprints:
         """In bytes, if all are constants."""
         if not isinstance(view.owner, MakeTensorViewOp):
             return None
+        if view.owner.layout and view.owner.layout.data in (Layout.MX_A_ZZ, Layout.MX_B_NN):
+            return None  # Scales lie in boxes, whatever the strides say.
         strides = [self.values.of(stride) for stride in view.owner.strides]
         size = DTYPE_BYTES[element_dtype(view)]
         return None if any(stride.terms for stride in strides) else [stride.constant * size for stride in strides]
@@ -306,7 +309,7 @@ def _roots(value: SSAValue) -> list[SSAValue] | None:
     roots, pending, seen = [], [value], {value}
     while pending and len(seen) <= _MOST_HANDOVERS:
         current = pending.pop()
-        if any(isinstance(use.operation, TAssignOp) for use in current.uses):
+        if is_reassigned(current):
             return None
         sources = [parent] if (parent := parent_of(current)) else handed_to(current)
         if not sources:

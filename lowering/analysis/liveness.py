@@ -184,12 +184,12 @@ class Liveness:
             return
         names = op.in_place_inputs(self._arch)
         # An operand that also stands where it may not be overwritten is not reusable.
-        others = {value for name in op.READS if name not in (*names, op.TIED) and (value := op.operand(name))}
-        for name in dict.fromkeys((*names, op.TIED)):
+        others = {value for name in op.READS if name not in (*names, op.tied_input()) and (value := op.operand(name))}
+        for name in dict.fromkeys((*names, op.tied_input())):
             if (source := op.operand(name)) and _is_tile(source) and source not in others:
                 is_whole = self.is_whole(source) and self.is_whole(target)
                 if is_whole and _geometry(source) == _geometry(target):
-                    yield Reuse(op, source, target, name == op.TIED)
+                    yield Reuse(op, source, target, name == op.tied_input())
 
     def _add_unseen(self, op: func.CallOp | func.ReturnOp, point: int, arm: Arm) -> None:
         tiles = list(filter(_is_tile, op.operands))

@@ -6,11 +6,8 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import about, op_error
-from ptoas.dialects.pto.base import arch_of, function_of, functions, is_entry, kernel_kind
-from ptoas.dialects.pto.scalars import StoreScalarOp
+from ptoas.dialects.pto.base import PTOOp, arch_of, function_of, functions, is_entry, kernel_kind
 from ptoas.dialects.pto.sync import BarrierOp
-from ptoas.dialects.pto.target import Space
-from ptoas.dialects.pto.types import pointer_of
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.emitc.control import CORE_MACROS, start_core
 from ptoas.lowering.emitc.names import Names
@@ -104,7 +101,7 @@ def _function(writer: Writer, function: FuncOp, name: str) -> str:
 def _return(writer: Writer, op: ReturnOp) -> None:
     function = function_of(op)
     assert function is not None
-    flushes = any(isinstance(x, StoreScalarOp) and pointer_of(x.ptr).space is Space.GM for x in function.walk())
+    flushes = any(isinstance(x, PTOOp) and x.stores_through_cache(writer.arch) for x in function.walk())
     if isinstance(op.prev_op, BarrierOp) and op.prev_op.is_tail:
         writer.call(_TAIL, ["PTOAutoSyncTailMode::kBarrierAll"])
     elif flushes:

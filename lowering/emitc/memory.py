@@ -98,6 +98,11 @@ def _bitcast(writer: Writer, op: buffers.BitcastOp) -> None:
     writer.code.add(f"TASSIGN({name}, {_address(writer, op.src)});", serves=name)
 
 
+@handles(buffers.TileBufAddrOp)
+def _tile_pointer(writer: Writer, op: buffers.TileBufAddrOp) -> None:
+    writer.define(op.result, Expression(writer.member(op.src, "data()")), may_inline=False)
+
+
 @handles(buffers.SetValidShapeOp)
 def _set_valid_shape(writer: Writer, op: buffers.SetValidShapeOp) -> None:
     line = f"{writer.member(op.source, 'SetValidShape')}({writer[op.valid_row]}, {writer[op.valid_col]});"

@@ -19,6 +19,7 @@ _MACROS = """
 _LIBRARY = """
     half pto std comm dcci dsb set_flag wait_flag pipe_barrier set_mask_norm set_vector_mask get_block_idx
     get_block_num get_subblockid get_subblockdim kernel_entry ptoas_auto_sync_tail set_ffts_base_addr cce trap
+    get_buf rls_buf ffts_cross_core_sync wait_flag_dev set_intra_block wait_intra_block getFFTSMsg
 """
 _RESERVED = frozenset(f"{_KEYWORDS} {_MACROS} {_LIBRARY}".split())
 
@@ -34,6 +35,7 @@ _NO_FUNCTION_NAME = re.compile(
     rf"{_TYPE_T}|__\w+__|__builtin_\w+|(PIPE|EVENT|DSB)_[A-Z0-9]+|AICORE|NULL|EOF|NAN|INFINITY|DYNAMIC"
     r"|(Chip|Global)?Tensor|Tile|TileType|TileSplitAxis|TPipe|Shape|Stride|[BS]?Layout|PadValue|Direction"
     r"|(Compact|Round|Saturation|ReluPre|PTOAutoSyncTail)Mode|AtomicType|STPhase|SyncCoreType"
+    r"|SyncAllMode|FFTS_MODE_VAL"
     r"|PrintFormat|PrefetchAsyncContext|MrgSortExecutedNumList"
 )
 

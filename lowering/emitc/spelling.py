@@ -6,7 +6,7 @@ import struct
 from enum import Enum
 
 from ptoas.dialects.pto.target import Space
-from ptoas.dialects.pto.tile import Tile, shape_text
+from ptoas.dialects.pto.tile import SCALE_FRACTAL, Tile, shape_text
 from ptoas.dialects.pto.types import Pointer
 
 _SCALAR_TYPES = {
@@ -60,8 +60,11 @@ def extent(size: int | None) -> str:
 
 
 def tile_type(tile: Tile) -> str:
+    role = tile.space.title()
+    if tile.space is Space.SCALING and tile.fractal == SCALE_FRACTAL:
+        role = "ScaleLeft" if tile.is_row_major else "ScaleRight"
     arguments = (
-        f"TileType::{tile.space.title()}",
+        f"TileType::{role}",
         scalar_type(tile.dtype),
         *map(str, tile.shape),
         enum(tile.blayout),

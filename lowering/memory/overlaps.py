@@ -37,14 +37,14 @@ def _faults(op: PTOOp, footprints: Footprints, arch: Arch) -> Iterator[str]:
     if len(op.operands) < 2 or sum(isinstance(value.type, TileBufType) for value in op.operands) < 2:
         return
     roles = _roles(op, arch)
-    dst, tied = op.operand("dst"), op.operand(op.TIED)
+    dst, tied = op.operand("dst"), op.operand(op.tied_input())
     if dst and tied and footprints.surely_start_apart(dst, tied):
-        yield f"expects {op.TIED} to be at dst's address, since the library reads it there"
+        yield f"expects {op.tied_input()} to be at dst's address, since the library reads it there"
     for written, (value, role) in roles.items():
         for name, (other, _) in roles.items() if role is not Role.READ else ():
             if name != written and footprints.surely_overlap(value, other):
                 # Front ends put any op that goes through its tiles in order in place, and the hardware bears it.
-                may_be_in_place = name in (*op.in_place_inputs(arch), op.TIED) or op.KIND is Kind.STREAM
+                may_be_in_place = name in (*op.in_place_inputs(arch), op.tied_input()) or op.KIND is Kind.STREAM
                 is_in_place = may_be_in_place and not footprints.surely_start_apart(value, other)
                 if not (written == "dst" and is_in_place) or op.needs_disjoint_tiles():
                     yield f"expects {written} and {name} to share no byte, but they overlap"

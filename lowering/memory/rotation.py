@@ -35,7 +35,8 @@ class Generations:
         """How many of the allocation's tiles may be live at once."""
         if op.results[0] not in self._targets or not (clash := self._clash(op)):
             return 1
-        loop, names = op.parent_op(), [op.results[0]]
+        loop = op.parent_op()
+        names: list[SSAValue] = [op.results[0]]
         if isinstance(loop, scf.ForOp) and op.slots == 1:
             # Each tile must leave the loop's variables after a fixed number of iterations.
             for name in names:
@@ -60,6 +61,7 @@ class Generations:
         """The names that may be the newest tile, and those that may be an older one."""
         states: list[tuple[SSAValue, Operation | None]] = [(start, None)]
         seen = set(states)
+        state: tuple[SSAValue, Operation | None]
         for name, carrier in states:
             for target in self._targets.get(name, ()):
                 owner = target.owner.parent_op() if isinstance(target.owner, Block) else None

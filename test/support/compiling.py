@@ -3,9 +3,11 @@
 from pathlib import Path
 
 import pytest
+from xdsl.dialects.builtin import StringAttr
 
 from ptoas.dialects.context import PTOContext
 from ptoas.dialects.diagnostics import CompileError
+from ptoas.dialects.pto.base import TARGET_ARCH
 from ptoas.dialects.pto.target import Arch
 from ptoas.dialects.verify import verify_module
 from ptoas.options import Options
@@ -36,7 +38,8 @@ def warnings_of(text, **options):
 
 
 def parse(text, arch="a3"):
-    """The verified module. The text's own `pto.target_arch` must agree with `arch`."""
+    """The verified module."""
     module = parse_module(PTOContext(Arch(arch)), Source("test.pto", text))
+    module.attributes[TARGET_ARCH] = StringAttr(arch)
     verify_module(module)
     return module

@@ -5,7 +5,7 @@ from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import UnrealizedConversionCastOp
 
 from ptoas.dialects.arith_extras import IndexCastUIOp
-from ptoas.dialects.pto import PTO, frontend_queues
+from ptoas.dialects.pto import PTO, frontend_queues, sections, simt
 from ptoas.lowering.emitc.writer import handler_for
 from support.compiling import compile_text, error_of
 
@@ -14,14 +14,25 @@ TWO_RESULTS = {
     arith.MulSIExtendedOp: "arith.mulsi_extended %x, %x : i32",
     arith.MulUIExtendedOp: "arith.mului_extended %x, %x : i32",
 }
-STRUCTURE = [func.CallOp, func.ReturnOp, scf.ForOp, scf.IfOp, scf.YieldOp, UnrealizedConversionCastOp]
+STRUCTURE = [
+    func.CallOp,
+    func.ReturnOp,
+    scf.ForOp,
+    scf.IfOp,
+    scf.YieldOp,
+    scf.WhileOp,
+    scf.ConditionOp,
+    UnrealizedConversionCastOp,
+]
 TILE = "!pto.tile_buf<vec, 8x16xf32, valid=?x?>"
 
 
 def test_every_op_has_a_handler_or_is_lowered_first():
     ops = {*PTO.operations, *arith.Arith.operations, IndexCastUIOp, *STRUCTURE}
     lowered = {op for op in ops if op.__module__ == frontend_queues.__name__} - {frontend_queues.ReserveBufferOp}
-    assert {op for op in ops if handler_for(op) is None} == lowered | set(TWO_RESULTS)
+    lowered |= {sections.FusionRegionOp, sections.YieldOp}
+    refused = {simt.SectionSimtOp, simt.SimtLaunchOp, simt.SyncThreadsOp, *TWO_RESULTS}
+    assert {op for op in ops if handler_for(op) is None} == lowered | refused
 
 
 @pytest.mark.parametrize("op", TWO_RESULTS.values())

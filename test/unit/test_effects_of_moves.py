@@ -107,7 +107,7 @@ def test_pipes_and_accesses(case, pipe, accesses):
     [("tfillpad mat -> mat", "src"), ("tfillpad t -> padded", ""), ("tmatmul.acc acc left right -> acc", "acc_in")],
 )
 def test_what_the_library_takes_to_be_at_the_address_of_dst(case, tied):
-    assert tied == last_op(case)[0].TIED
+    assert tied == last_op(case)[0].tied_input()
 
 
 def repack_at(**addresses):

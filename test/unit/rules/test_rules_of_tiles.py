@@ -38,7 +38,7 @@ REFUSED = [
     ("pto.declare_tile -> !pto.tile_buf<loc=vec, dtype=f32, rows=8>", "lacks 'cols'"),
     (f"pto.declare_tile -> !pto.tile_buf<vec, {1 << 63}x8xf32>", "does not fit in 64 bits"),
     ("pto.alloc_tile : !crumb", "each row to be a multiple of 32 bytes, not 16"),
-    ("pto.declare_tile -> !pto.tile_buf<vec, 7x8xf32, blayout=col_major>", "each column to be a multiple of 32"),
+    ("pto.alloc_tile : !pto.tile_buf<vec, 7x8xf32, blayout=col_major>", "each column to be a multiple of 32"),
     (f"pto.alloc_tile : !pto.tile_buf<mat, 8x16xf16, {NZ}>", "shape 8x16 to be whole boxes of 16x16"),
     ("pto.alloc_tile valid_row = $n : !open", "needs a valid_col operand"),
     ("pto.alloc_tile valid_row = $n : !t", "takes no valid_row operand"),
