@@ -3,14 +3,13 @@
 from typing import ClassVar
 
 from xdsl.dialects.builtin import IndexType, IntegerType
-from xdsl.irdl import irdl_op_definition, operand_def, result_def, traits_def
+from xdsl.irdl import operand_def, result_def, traits_def
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from ptoas.dialects.syntax import LazyFormatOp
 
 
-@irdl_op_definition
 class IndexCastUIOp(LazyFormatOp):
     """Casts between `index` and an integer type, extending with zeros."""
 

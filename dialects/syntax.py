@@ -1,18 +1,34 @@
-"""Declarative op syntax that is compiled on first use."""
+"""Ops whose definition and syntax are compiled on first use, since one kernel uses few of them."""
 
+from abc import ABCMeta
 from functools import cache
 from typing import ClassVar, Self
 
-from xdsl.irdl import IRDLOperation
+from xdsl.irdl import IRDLOperation, OpDef, irdl_op_definition
 from xdsl.irdl.declarative_assembly_format import FormatProgram
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 
-class LazyFormatOp(IRDLOperation):
-    """Like xDSL's `assembly_format`, which costs 2 ms an op at import whether or not the input uses the op."""
+class _NoVirtualSubclasses(ABCMeta):
+    """An ABC answers "no" to `isinstance` only after asking each of its subclasses, and we have hundreds."""
+
+    __instancecheck__ = type.__instancecheck__
+    __subclasscheck__ = type.__subclasscheck__
+
+
+class LazyFormatOp(IRDLOperation, metaclass=_NoVirtualSubclasses):
+    """A subclass with a `name` is an op, and has no subclasses. It needs no `@irdl_op_definition`.
+
+    `SYNTAX` is xDSL's `assembly_format`.
+    """
 
     SYNTAX: ClassVar[str]
+
+    @classmethod
+    def get_irdl_definition(cls) -> OpDef:
+        """xDSL asks this of each new op. The decorator gives the class its accessors, and replaces this method."""
+        return irdl_op_definition(cls).get_irdl_definition()
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

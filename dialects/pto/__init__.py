@@ -18,7 +18,7 @@ def _named_classes(base: type[T]) -> list[type[T]]:
         for member in vars(module).values()
         if isinstance(member, type)
         and member.__module__ == module.__name__
-        and issubclass(member, base)
+        and base in member.__mro__
         and "name" in vars(member)
     ]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from xdsl.ir import SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, opt_prop_def
+from xdsl.irdl import operand_def, opt_operand_def, opt_prop_def
 
 from ptoas.dialects.pto import attributes as attrs
 from ptoas.dialects.pto import rules
@@ -16,14 +16,12 @@ from ptoas.dialects.pto.target import BLOCK_BYTES, Arch
 from ptoas.dialects.pto.types import TileBufType, element_dtype
 
 
-@irdl_op_definition
 class TAbsOp(UnaryOp):
     """dst = |src|"""
 
     name = "pto.tabs"
 
 
-@irdl_op_definition
 class TNegOp(UnaryOp):
     """dst = -src"""
 
@@ -35,7 +33,6 @@ class TNegOp(UnaryOp):
         rules.same_valid(self, "src", "dst", axes=(rules.COLS,) if arch is Arch.A5 else (rules.ROWS, rules.COLS))
 
 
-@irdl_op_definition
 class TExpOp(UnaryOp):
     """dst = exp(src)"""
 
@@ -43,7 +40,6 @@ class TExpOp(UnaryOp):
     precisionType = opt_prop_def(attrs.ExpPrecisionAttr)
 
 
-@irdl_op_definition
 class TLogOp(UnaryOp):
     """dst = ln(src)"""
 
@@ -51,7 +47,6 @@ class TLogOp(UnaryOp):
     precisionType = opt_prop_def(attrs.LogPrecisionAttr)
 
 
-@irdl_op_definition
 class TSqrtOp(UnaryOp):
     """dst = sqrt(src)"""
 
@@ -59,7 +54,6 @@ class TSqrtOp(UnaryOp):
     precisionType = opt_prop_def(attrs.SqrtPrecisionAttr)
 
 
-@irdl_op_definition
 class TRecipOp(UnaryOp):
     """dst = 1 / src"""
 
@@ -68,7 +62,6 @@ class TRecipOp(UnaryOp):
     IN_PLACE: ClassVar = ()
 
 
-@irdl_op_definition
 class TRsqrtOp(ElementwiseOp):
     """dst = 1 / sqrt(src)"""
 
@@ -91,7 +84,6 @@ class TRsqrtOp(ElementwiseOp):
         )
 
 
-@irdl_op_definition
 class TAddOp(BinaryOp):
     """dst = src0 + src1"""
 
@@ -99,14 +91,12 @@ class TAddOp(BinaryOp):
     DTYPES: ClassVar = NUMBERS_AND_BF16
 
 
-@irdl_op_definition
 class TSubOp(BinaryOp):
     """dst = src0 - src1"""
 
     name = "pto.tsub"
 
 
-@irdl_op_definition
 class TMulOp(BinaryOp):
     """dst = src0 * src1"""
 
@@ -114,7 +104,6 @@ class TMulOp(BinaryOp):
     DTYPES: ClassVar = DTypes("i16 i32 f16 f32")
 
 
-@irdl_op_definition
 class TDivOp(BinaryOp):
     """dst = src0 / src1"""
 
@@ -123,35 +112,30 @@ class TDivOp(BinaryOp):
     DTYPES: ClassVar = DTypes("f16 f32", a5_also="i16 i32")
 
 
-@irdl_op_definition
 class TMaxOp(BinaryOp):
     """dst = max(src0, src1)"""
 
     name = "pto.tmax"
 
 
-@irdl_op_definition
 class TMinOp(BinaryOp):
     """dst = min(src0, src1)"""
 
     name = "pto.tmin"
 
 
-@irdl_op_definition
 class TAddSOp(ScalarOp):
     """dst = src + scalar"""
 
     name = "pto.tadds"
 
 
-@irdl_op_definition
 class TSubSOp(ScalarOp):
     """dst = src - scalar"""
 
     name = "pto.tsubs"
 
 
-@irdl_op_definition
 class TMulSOp(ScalarOp):
     """dst = src * scalar"""
 
@@ -160,7 +144,6 @@ class TMulSOp(ScalarOp):
     LIBRARY_LACKS: ClassVar = {Arch.A5: "i8"}
 
 
-@irdl_op_definition
 class TMaxSOp(ScalarOp):
     """dst = max(src, scalar)"""
 
@@ -168,14 +151,12 @@ class TMaxSOp(ScalarOp):
     ROWS_MAY_DIFFER_ON: ClassVar = Arch.A3
 
 
-@irdl_op_definition
 class TMinSOp(ScalarOp):
     """dst = min(src, scalar)"""
 
     name = "pto.tmins"
 
 
-@irdl_op_definition
 class TDivSOp(ElementwiseOp):
     """dst = lhs / rhs, where one of the two is a tile and the other a scalar"""
 

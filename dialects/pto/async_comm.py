@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from xdsl.dialects.builtin import I32, I64, IntegerAttr, i1
 from xdsl.ir import ParametrizedAttribute, SSAValue, TypeAttribute
-from xdsl.irdl import irdl_attr_definition, irdl_op_definition, operand_def, opt_prop_def, result_def, traits_def
+from xdsl.irdl import irdl_attr_definition, operand_def, opt_prop_def, result_def, traits_def
 from xdsl.traits import Pure
 
 from ptoas.dialects.pto import rules
@@ -50,7 +50,6 @@ def _check_flat(name: str, view: SSAValue) -> None:
     )
 
 
-@irdl_op_definition
 class BuildAsyncSessionOp(PTOOp):
     """A session for tput_async and tget_async, which keeps the tile `scratch` for itself."""
 
@@ -93,7 +92,6 @@ class BuildAsyncSessionOp(PTOOp):
             rules.require(value <= most, f"expects {name} to be at most {most}, not {value}")
 
 
-@irdl_op_definition
 class MakePrefetchAsyncContextOp(PTOOp):
     """A context for tprefetch_async, which builds its own session on first use."""
 
@@ -107,7 +105,6 @@ class MakePrefetchAsyncContextOp(PTOOp):
         _check_workspace(self.workspace)
 
 
-@irdl_op_definition
 class GetPrefetchAsyncSessionOp(PTOOp):
     """The session of a prefetch context, with which to wait for its events."""
 
@@ -167,21 +164,18 @@ class AsyncCopyOp(SessionOp):
         )
 
 
-@irdl_op_definition
 class TPutAsyncOp(AsyncCopyOp):
     """Starts a copy of one row of this device's memory to another's."""
 
     name = "pto.comm.tput_async"
 
 
-@irdl_op_definition
 class TGetAsyncOp(AsyncCopyOp):
     """Starts a copy of one row of another device's memory to this one's."""
 
     name = "pto.comm.tget_async"
 
 
-@irdl_op_definition
 class TPrefetchAsyncOp(SessionOp):
     """Starts to bring one row of global memory into the L2 cache."""
 
@@ -205,14 +199,12 @@ class AsyncEventOp(SessionOp):
     )
 
 
-@irdl_op_definition
 class WaitAsyncEventOp(AsyncEventOp):
     """Waits for a transfer to end, and says whether it completed."""
 
     name = "pto.comm.wait_async_event"
 
 
-@irdl_op_definition
 class TestAsyncEventOp(AsyncEventOp):
     """Whether a transfer is complete."""
 

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.dialects.func import ReturnOp
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import irdl_op_definition, opt_operand_def, prop_def, var_operand_def
+from xdsl.irdl import opt_operand_def, prop_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
@@ -30,7 +30,6 @@ def is_in_global_memory(value: SSAValue) -> bool:
     return value.type.data.space is Space.GM if isinstance(value.type, PtrType) else isinstance(value.type, ViewType)
 
 
-@irdl_op_definition
 class BarrierOp(PTOOp):
     """Completes a pipe's earlier work before its later work. PIPE_ALL does so for all pipes together."""
 
@@ -60,7 +59,6 @@ class BarrierOp(PTOOp):
         printer.print_op_attributes(self.attributes)
 
 
-@irdl_op_definition
 class BarrierSyncOp(PTOOp):
     """`pto.barrier` on the pipe that runs a kind of op."""
 
@@ -81,7 +79,6 @@ class BarrierSyncOp(PTOOp):
         printer.print_op_attributes(self.attributes)
 
 
-@irdl_op_definition
 class TSyncOp(PTOOp):
     """Calls the library's TSYNC on the operands. It orders nothing that the compiler relies on."""
 
@@ -98,7 +95,6 @@ class TSyncOp(PTOOp):
             yield "passes tiles or views to TSYNC, which PTO-ISA defines only for events; use a flag or a barrier"
 
 
-@irdl_op_definition
 class FenceBarrierAllOp(PTOOp):
     """Makes this core's earlier writes to global memory visible before its later ones."""
 
@@ -124,7 +120,6 @@ class FenceBarrierAllOp(PTOOp):
         printer.print_op_attributes(self.attributes)
 
 
-@irdl_op_definition
 class CmoCacheInvalidOp(PTOOp):
     """Writes back and drops the data cache's line for an address, or the whole cache."""
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from xdsl.dialects.builtin import IntegerType
-from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def
+from xdsl.irdl import operand_def, opt_operand_def
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.base import constant_of
@@ -26,7 +26,6 @@ def _check_with_scalar(op: ElementwiseOp) -> None:
     rules.same_valid(op, "src", "dst")
 
 
-@irdl_op_definition
 class TNotOp(UnaryOp):
     """dst = ~src"""
 
@@ -34,7 +33,6 @@ class TNotOp(UnaryOp):
     DTYPES: ClassVar = DTypes("i16", a5_also="i8 i32")
 
 
-@irdl_op_definition
 class TAndOp(BinaryOp):
     """dst = src0 & src1"""
 
@@ -42,7 +40,6 @@ class TAndOp(BinaryOp):
     DTYPES: ClassVar = _INTEGERS
 
 
-@irdl_op_definition
 class TOrOp(BinaryOp):
     """dst = src0 | src1"""
 
@@ -62,14 +59,12 @@ class ScalarLogicOp(ScalarOp):
         self.require_dst_apart("src")
 
 
-@irdl_op_definition
 class TAndSOp(ScalarLogicOp):
     """dst = src & scalar"""
 
     name = "pto.tands"
 
 
-@irdl_op_definition
 class TOrSOp(ScalarLogicOp):
     """dst = src | scalar"""
 
@@ -92,7 +87,6 @@ class ExclusiveOrOp(ElementwiseOp):
         return scratch_like(self.outputs()[0])
 
 
-@irdl_op_definition
 class TXorOp(ExclusiveOrOp):
     """dst = src0 ^ src1"""
 
@@ -115,7 +109,6 @@ class TXorOp(ExclusiveOrOp):
         return ("src0", "src1") if arch is Arch.A5 else ()
 
 
-@irdl_op_definition
 class TXorSOp(ExclusiveOrOp):
     """dst = src ^ scalar"""
 
@@ -144,14 +137,12 @@ class ShiftOp(BinaryOp):
     SCALAR_LOOP_ON_A3: ClassVar[bool] = True
 
 
-@irdl_op_definition
 class TShlOp(ShiftOp):
     """dst = src0 << src1"""
 
     name = "pto.tshl"
 
 
-@irdl_op_definition
 class TShrOp(ShiftOp):
     """dst = src0 >> src1, which keeps the sign unless the type is unsigned"""
 
@@ -170,14 +161,12 @@ class ScalarShiftOp(ScalarOp):
             yield f"shifts by {count}, and the result of a negative shift is not defined"
 
 
-@irdl_op_definition
 class TShlSOp(ScalarShiftOp):
     """dst = src << scalar"""
 
     name = "pto.tshls"
 
 
-@irdl_op_definition
 class TShrSOp(ScalarShiftOp):
     """dst = src >> scalar, which keeps the sign unless the type is unsigned"""
 

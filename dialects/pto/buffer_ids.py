@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import IndexType, IntegerAttr, i32
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import AnyOf, irdl_op_definition, operand_def, opt_prop_def, prop_def
+from xdsl.irdl import AnyOf, operand_def, opt_prop_def, prop_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
@@ -113,7 +113,6 @@ class DynamicBufferIdOp(BufferIdOp):
         return self.buf_id
 
 
-@irdl_op_definition
 class GetBufOp(StaticBufferIdOp):
     """Holds back a pipe's later work until each earlier release of the buffer id is done. Mode 1 does not wait."""
 
@@ -121,14 +120,12 @@ class GetBufOp(StaticBufferIdOp):
     ACQUIRES: ClassVar = True
 
 
-@irdl_op_definition
 class RlsBufOp(StaticBufferIdOp):
     """Releases a buffer id once the pipe's work under it is complete; in mode 1, that of all pipes."""
 
     name = "pto.rls_buf"
 
 
-@irdl_op_definition
 class GetBufDynOp(DynamicBufferIdOp):
     """`pto.get_buf` with a buffer id that is computed at run time."""
 
@@ -136,7 +133,6 @@ class GetBufDynOp(DynamicBufferIdOp):
     ACQUIRES: ClassVar = True
 
 
-@irdl_op_definition
 class RlsBufDynOp(DynamicBufferIdOp):
     """`pto.rls_buf` with a buffer id that is computed at run time."""
 

@@ -7,7 +7,6 @@ from typing import ClassVar, NamedTuple, Self
 from xdsl.dialects.builtin import I64, ArrayAttr, IndexType, IntegerAttr, i64
 from xdsl.ir import Attribute, SSAValue, Use
 from xdsl.irdl import (
-    irdl_op_definition,
     operand_def,
     opt_operand_def,
     prop_def,
@@ -113,7 +112,6 @@ def slot_stride(tile: Tile) -> int:
     return round_up(tile.size_bytes, alignment(tile.space))
 
 
-@irdl_op_definition
 class AllocTileOp(AllocOp):
     """Declares a tile, at a byte address of its memory, with the valid sizes that its type leaves open."""
 
@@ -121,7 +119,6 @@ class AllocTileOp(AllocOp):
     result = result_def(TileBufType)
 
 
-@irdl_op_definition
 class AllocMultiTileOp(AllocOp):
     """Declares `count` slots for one type of tile, one after the other from the address on."""
 
@@ -134,7 +131,6 @@ class AllocMultiTileOp(AllocOp):
         rules.require(self.tile.compact is not CompactMode.RowPlusOne, "cannot have slots with row_plus_one compaction")
 
 
-@irdl_op_definition
 class MultiTileGetOp(PTOOp):
     """The tile in one slot of a multi-buffer."""
 
@@ -160,7 +156,6 @@ class MultiTileGetOp(PTOOp):
         rules.require(0 <= slot < count, f"has the constant slot {slot}, which is out of range for count={count}")
 
 
-@irdl_op_definition
 class TAssignOp(PTOOp):
     """Moves a tile to another address from here on. The result is the same tile."""
 
@@ -176,7 +171,6 @@ class TAssignOp(PTOOp):
         rules.require(self.tile.type == self.result.type, "expects the result to have the tile's type")
 
 
-@irdl_op_definition
 class DeclareTileOp(PTOOp):
     """Declares a tile that gets its address from `pto.tpop` or `pto.tassign`."""
 
@@ -190,7 +184,6 @@ class DeclareTileOp(PTOOp):
             yield fault
 
 
-@irdl_op_definition
 class SubViewOp(PTOOp):
     """A window of a tile, which shares its bytes."""
 
@@ -272,7 +265,6 @@ class ReinterpretOp(PTOOp):
     SYNTAX: ClassVar[str] = "$src attr-dict `:` type($src) `->` type($result)"
 
 
-@irdl_op_definition
 class TReshapeOp(ReinterpretOp):
     """The same bytes in another shape."""
 
@@ -288,7 +280,6 @@ class TReshapeOp(ReinterpretOp):
             require_own_pitch(self, "src")
 
 
-@irdl_op_definition
 class BitcastOp(ReinterpretOp):
     """The same bytes and shape, with another element type that is no wider."""
 
@@ -303,7 +294,6 @@ class BitcastOp(ReinterpretOp):
         require_own_pitch(self, "src")
 
 
-@irdl_op_definition
 class TileBufAddrOp(PTOOp):
     """A pointer to a tile's first element."""
 
@@ -321,7 +311,6 @@ class TileBufAddrOp(PTOOp):
         rules.require(self.result.type == expected, f"expects the result to be a {expected}")
 
 
-@irdl_op_definition
 class SetValidShapeOp(PTOOp):
     """Changes a tile's valid shape from here on."""
 
@@ -337,7 +326,6 @@ class SetValidShapeOp(PTOOp):
         check_valid_operands(self, tile)
 
 
-@irdl_op_definition
 class GetValidShapeOp(PTOOp):
     """A tile's valid shape at this point."""
 
@@ -357,7 +345,6 @@ class ValidSizeOp(PTOOp):
     AXIS: ClassVar[int]
 
 
-@irdl_op_definition
 class TileValidRowsOp(ValidSizeOp):
     """How many rows of a tile are valid at this point."""
 
@@ -365,7 +352,6 @@ class TileValidRowsOp(ValidSizeOp):
     AXIS: ClassVar = rules.ROWS
 
 
-@irdl_op_definition
 class TileValidColsOp(ValidSizeOp):
     """How many columns of a tile are valid at this point."""
 

@@ -8,7 +8,6 @@ from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import SSAValue
 from xdsl.irdl import (
     irdl_attr_definition,
-    irdl_op_definition,
     operand_def,
     opt_operand_def,
     prop_def,
@@ -117,7 +116,6 @@ class _FromRootOp(CollectiveOp):
     LEADING: ClassVar[tuple[str, ...]] = ("src",)
 
 
-@irdl_op_definition
 class TBroadcastOp(_FromRootOp):
     """Copies src to every view of the group."""
 
@@ -129,14 +127,12 @@ class TBroadcastOp(_FromRootOp):
         rules.require(self.src.type == theirs, f"expects src to have the group's type {theirs}, not {self.src.type}")
 
 
-@irdl_op_definition
 class CommTScatterOp(_FromRootOp):
     """Splits src by rows, and copies part i to view i of the group."""
 
     name = "pto.comm.tscatter"
 
 
-@irdl_op_definition
 class CommTGatherOp(CollectiveOp):
     """Copies the views of the group to dst, one below the other."""
 
@@ -148,7 +144,6 @@ class CommTGatherOp(CollectiveOp):
     LEADING: ClassVar = ("dst",)
 
 
-@irdl_op_definition
 class TReduceOp(CollectiveOp):
     """dst = the elementwise sum, maximum or minimum of the group's views, built up in the tile `acc`."""
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from xdsl.dialects.builtin import IntegerType, Signedness, i1
 from xdsl.ir import SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, opt_prop_def, prop_def, result_def
+from xdsl.irdl import operand_def, opt_operand_def, opt_prop_def, prop_def, result_def
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import AtomicType, AtomicTypeAttr, NotifyOpAttr, WaitCmpAttr
@@ -89,7 +89,6 @@ class RemoteCopyOp(StagedOp):
         self.check_staging("src")
 
 
-@irdl_op_definition
 class TPutOp(RemoteCopyOp):
     """Copies a view of this device's memory to one of another's, through one or two staging tiles."""
 
@@ -97,7 +96,6 @@ class TPutOp(RemoteCopyOp):
     atomicType = opt_prop_def(AtomicTypeAttr, default_value=AtomicTypeAttr(AtomicType.AtomicNone))
 
 
-@irdl_op_definition
 class TGetOp(RemoteCopyOp):
     """Copies a view of another device's memory to one of this one's, through one or two staging tiles."""
 
@@ -117,7 +115,6 @@ class SignalOp(PTOOp):
         rules.require(is_signless, f"expects value to be a signless integer, not {kind}")
 
 
-@irdl_op_definition
 class TNotifyOp(SignalOp):
     """Sets, or adds to, a signal in another device's memory, once all earlier work is complete."""
 
@@ -135,14 +132,12 @@ class SignalTestOp(SignalOp):
     READS: ClassVar[tuple[str, ...]] = ("signal",)
 
 
-@irdl_op_definition
 class TWaitOp(SignalTestOp):
     """Waits until a signal compares to the value as `cmp` says."""
 
     name = "pto.comm.twait"
 
 
-@irdl_op_definition
 class TTestOp(SignalTestOp):
     """Whether every element of a signal now compares to the value as `cmp` says."""
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar, Self
 
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import irdl_op_definition, opt_operand_def, opt_prop_def
+from xdsl.irdl import opt_operand_def, opt_prop_def
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
@@ -42,7 +42,6 @@ _MOST_REPEATS = 255
 _WORDS_PER_REPEAT = REPEAT_BYTES // 4
 
 
-@irdl_op_definition
 class TCvtOp(ElementwiseOp):
     """dst = src in dst's element type, rounded by `rmode` and saturated if `satmode` is ON"""
 

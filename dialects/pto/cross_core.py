@@ -10,7 +10,7 @@ from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import IndexType, IntegerAttr, i32
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, opt_prop_def, prop_def
+from xdsl.irdl import operand_def, opt_operand_def, opt_prop_def, prop_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
@@ -105,7 +105,6 @@ class CrossCoreOp(PTOOp):
         self.print_attributes(printer, "pipe", "event_id")
 
 
-@irdl_op_definition
 class SyncSetOp(CrossCoreOp):
     """Signals other cores once the pipe's earlier work is complete. `ffts_mode`, by default 2, says which."""
 
@@ -114,7 +113,6 @@ class SyncSetOp(CrossCoreOp):
     SETS: ClassVar = True
 
 
-@irdl_op_definition
 class SyncWaitOp(CrossCoreOp):
     """Holds back all of this core's later work until the signal of a `pto.sync.set` comes."""
 
@@ -122,7 +120,6 @@ class SyncWaitOp(CrossCoreOp):
     ffts_mode = opt_prop_def(IntegerAttr)
 
 
-@irdl_op_definition
 class SetCrossBlockOp(CrossCoreOp):
     """`pto.sync.set` in mode 0, which signals all cores of this kind."""
 
@@ -136,7 +133,6 @@ class SetCrossBlockOp(CrossCoreOp):
         rules.require(self.mode == ALL_BLOCKS, f"expects ffts_mode 0, not {self.mode}; pto.sync.set takes any")
 
 
-@irdl_op_definition
 class WaitCrossBlockOp(CrossCoreOp):
     """`pto.sync.wait` for the signal of a `pto.set_cross_block`."""
 
@@ -153,7 +149,6 @@ class IntraBlockOp(CrossCoreOp):
         return arch is not Arch.A5
 
 
-@irdl_op_definition
 class SetIntraBlockOp(IntraBlockOp):
     """Signals between a cube core and its vector cores, once the pipe's earlier work is complete."""
 
@@ -161,14 +156,12 @@ class SetIntraBlockOp(IntraBlockOp):
     SETS: ClassVar = True
 
 
-@irdl_op_definition
 class WaitIntraBlockOp(IntraBlockOp):
     """Holds back the pipe's later work, and on a3 all work, until the signal of a `pto.set_intra_block` comes."""
 
     name = "pto.wait_intra_block"
 
 
-@irdl_op_definition
 class SetFFTsOp(PTOOp):
     """Gives the address of the runtime's workspace, through which a3's signals between cores go."""
 
@@ -181,7 +174,6 @@ class SetFFTsOp(PTOOp):
         rules.require(is_fit, f"expects a gm pointer to i64 or i8, not {self.ffts.type}")
 
 
-@irdl_op_definition
 class SyncAllOp(PTOOp):
     """Waits until every core of the given type has come this far. The soft mode counts them in gm_workspace."""
 

@@ -9,7 +9,6 @@ from xdsl.dialects.utils import EnumAttribute
 from xdsl.irdl import (
     base,
     irdl_attr_definition,
-    irdl_op_definition,
     operand_def,
     opt_operand_def,
     opt_prop_def,
@@ -64,7 +63,6 @@ class Conversion(NamedTuple):
         return self.length not in ("", "h", "hh")
 
 
-@irdl_op_definition
 class PrintOp(PTOOp):
     """Prints a scalar as C's printf does with `format`."""
 
@@ -107,7 +105,6 @@ class PrintOp(PTOOp):
                 yield f"prints only the low bits of its {dtype} with {conversion.text!r}; %lld prints all"
 
 
-@irdl_op_definition
 class TPrintOp(PTOOp):
     """Prints a tile or a view. A mat or acc tile goes through the view `tmp`."""
 
@@ -155,7 +152,6 @@ class TPrintOp(PTOOp):
         self.print_attributes(printer)
 
 
-@irdl_op_definition
 class TrapOp(PTOOp):
     """Stops the kernel with a fault."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, opt_prop_def
+from xdsl.irdl import operand_def, opt_operand_def, opt_prop_def
 from xdsl.utils.exceptions import VerifyException
 
 from ptoas.dialects.pto import rules
@@ -29,7 +29,6 @@ _MOST_ROWS_AT_ONCE = 255
 _ROWS_IN_A_ROUND = 240
 
 
-@irdl_op_definition
 class TExpandsOp(DpsOp):
     """dst = scalar, in every valid element"""
 
@@ -64,7 +63,6 @@ class _BroadcastOp(ReshapingOp):
     DTYPES: ClassVar[DTypes] = COPYABLE
 
 
-@irdl_op_definition
 class TRowExpandOp(_BroadcastOp):
     """dst[i, j] = src[i, 0]"""
 
@@ -85,7 +83,6 @@ class TRowExpandOp(_BroadcastOp):
         return arch is Arch.A3 and not (is_static and is_one_instruction)
 
 
-@irdl_op_definition
 class TColExpandOp(_BroadcastOp):
     """dst[i, j] = src[0, j]"""
 
@@ -171,14 +168,12 @@ class RowExpandOp(ReshapingOp):
         return FixedBytes(Space.VEC, HIDDEN_SCRATCH_START, size)
 
 
-@irdl_op_definition
 class TRowExpandAddOp(RowExpandOp):
     """dst[i, j] = src0[i, j] + src1[i, 0]"""
 
     name = "pto.trowexpandadd"
 
 
-@irdl_op_definition
 class TRowExpandSubOp(RowExpandOp):
     """dst[i, j] = src0[i, j] - src1[i, 0]"""
 
@@ -186,7 +181,6 @@ class TRowExpandSubOp(RowExpandOp):
     TAKES_ANY_SHAPES: ClassVar = True
 
 
-@irdl_op_definition
 class TRowExpandMulOp(RowExpandOp):
     """dst[i, j] = src0[i, j] * src1[i, 0]"""
 
@@ -194,7 +188,6 @@ class TRowExpandMulOp(RowExpandOp):
     TAKES_ANY_SHAPES: ClassVar = True
 
 
-@irdl_op_definition
 class TRowExpandDivOp(RowExpandOp):
     """dst[i, j] = src0[i, j] / src1[i, 0]"""
 
@@ -209,7 +202,6 @@ class TRowExpandDivOp(RowExpandOp):
             rules.require(self.tmp, "expects tmp when precisionType is high_precision; add it as a third input")
 
 
-@irdl_op_definition
 class TRowExpandMaxOp(RowExpandOp):
     """dst[i, j] = max(src0[i, j], src1[i, 0])"""
 
@@ -217,7 +209,6 @@ class TRowExpandMaxOp(RowExpandOp):
     ONE_DTYPE: ClassVar = ("src0", "src1", "tmp", "dst")
 
 
-@irdl_op_definition
 class TRowExpandMinOp(RowExpandOp):
     """dst[i, j] = min(src0[i, j], src1[i, 0])"""
 
@@ -225,7 +216,6 @@ class TRowExpandMinOp(RowExpandOp):
     ONE_DTYPE: ClassVar = ("src0", "src1", "tmp", "dst")
 
 
-@irdl_op_definition
 class TRowExpandExpdifOp(RowExpandOp):
     """dst[i, j] = exp(src0[i, j] - src1[i, 0])"""
 
@@ -250,28 +240,24 @@ class ColExpandOp(VectorOp):
         rules.same_valid(self, "src1", "dst", axes=(rules.COLS,))
 
 
-@irdl_op_definition
 class TColExpandAddOp(ColExpandOp):
     """dst[i, j] = src0[i, j] + src1[0, j]"""
 
     name = "pto.tcolexpandadd"
 
 
-@irdl_op_definition
 class TColExpandSubOp(ColExpandOp):
     """dst[i, j] = src0[i, j] - src1[0, j]"""
 
     name = "pto.tcolexpandsub"
 
 
-@irdl_op_definition
 class TColExpandMulOp(ColExpandOp):
     """dst[i, j] = src0[i, j] * src1[0, j]"""
 
     name = "pto.tcolexpandmul"
 
 
-@irdl_op_definition
 class TColExpandDivOp(ColExpandOp):
     """dst[i, j] = src0[i, j] / src1[0, j]"""
 
@@ -280,21 +266,18 @@ class TColExpandDivOp(ColExpandOp):
     DTYPES: ClassVar = _DIVISIBLE
 
 
-@irdl_op_definition
 class TColExpandMaxOp(ColExpandOp):
     """dst[i, j] = max(src0[i, j], src1[0, j])"""
 
     name = "pto.tcolexpandmax"
 
 
-@irdl_op_definition
 class TColExpandMinOp(ColExpandOp):
     """dst[i, j] = min(src0[i, j], src1[0, j])"""
 
     name = "pto.tcolexpandmin"
 
 
-@irdl_op_definition
 class TColExpandExpdifOp(ColExpandOp):
     """dst[i, j] = exp(src0[i, j] - src1[0, j])"""
 

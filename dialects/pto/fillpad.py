@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from xdsl.dialects.builtin import StringAttr
-from xdsl.irdl import irdl_op_definition, opt_prop_def
+from xdsl.irdl import opt_prop_def
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import BLayout, PadValue, PadValueAttr, SLayout, TFillPadMode
@@ -16,7 +16,6 @@ from ptoas.dialects.pto.tile import shape_text
 from ptoas.dialects.pto.types import tile_of
 
 
-@irdl_op_definition
 class TFillPadOp(DpsOp):
     """dst = src in src's valid region, and dst's pad value elsewhere"""
 

@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Attribute, Data, SSAValue, TypeAttribute
-from xdsl.irdl import AnyOf, irdl_attr_definition, irdl_op_definition, operand_def, prop_def, result_def
+from xdsl.irdl import AnyOf, irdl_attr_definition, operand_def, prop_def, result_def
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 
@@ -102,7 +102,6 @@ class PipeFlagOp(FlagOp):
         return cls.create(properties=dict(zip((*cls.ENDS, "event_id"), parts, strict=True)))
 
 
-@irdl_op_definition
 class SetFlagOp(PipeFlagOp):
     """Raises a flag once all earlier work of the source pipe is complete."""
 
@@ -110,7 +109,6 @@ class SetFlagOp(PipeFlagOp):
     SETS: ClassVar = True
 
 
-@irdl_op_definition
 class WaitFlagOp(PipeFlagOp):
     """Holds back the target pipe's later work until the flag is raised, and lowers it."""
 
@@ -127,7 +125,6 @@ class EventOp(FlagOp):
         return parse_op_type(parser)
 
 
-@irdl_op_definition
 class RecordEventOp(EventOp):
     """`pto.set_flag` between the pipes that run two kinds of op."""
 
@@ -135,7 +132,6 @@ class RecordEventOp(EventOp):
     SETS: ClassVar = True
 
 
-@irdl_op_definition
 class WaitEventOp(EventOp):
     """`pto.wait_flag` between the pipes that run two kinds of op."""
 
@@ -173,7 +169,6 @@ def parse_index(parser: Parser) -> SSAValue:
     return parser.resolve_operand(parser.parse_unresolved_operand(), IndexType())
 
 
-@irdl_op_definition
 class SetFlagDynOp(DynamicFlagOp):
     """`pto.set_flag` with an event id that is computed at run time."""
 
@@ -181,7 +176,6 @@ class SetFlagDynOp(DynamicFlagOp):
     SETS: ClassVar = True
 
 
-@irdl_op_definition
 class WaitFlagDynOp(DynamicFlagOp):
     """`pto.wait_flag` with an event id that is computed at run time."""
 
@@ -211,7 +205,6 @@ def event_count(array: SSAValue) -> int:
     return array.type.data
 
 
-@irdl_op_definition
 class DeclareEventIdArrayOp(PTOOp):
     """A new array of event ids, all 0."""
 
@@ -228,7 +221,6 @@ class EventIdElementOp(PTOOp):
             yield f"has the index {index}, outside an array of {event_count(array)}"
 
 
-@irdl_op_definition
 class EventIdArrayGetOp(EventIdElementOp):
     """result = array[index]"""
 
@@ -240,7 +232,6 @@ class EventIdArrayGetOp(EventIdElementOp):
     ONLY_YIELDS: ClassVar = True
 
 
-@irdl_op_definition
 class EventIdArraySetOp(EventIdElementOp):
     """array[index] = value"""
 

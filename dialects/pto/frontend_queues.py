@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import I32, BoolAttr, FlatSymbolRefAttr, IndexType, IntegerAttr, StringAttr, i32, i64
 from xdsl.ir import SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, opt_prop_def, prop_def, result_def
+from xdsl.irdl import operand_def, opt_operand_def, opt_prop_def, prop_def, result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
@@ -37,7 +37,6 @@ class _BufferOp(SettingsOp):
         printer.print_string(f" -> {self.addr.type}")
 
 
-@irdl_op_definition
 class ReserveBufferOp(_BufferOp):
     """Keeps bytes of this core's memory for a queue's slots, for the whole function."""
 
@@ -55,7 +54,6 @@ class ReserveBufferOp(_BufferOp):
         rules.require((self.number("base") or 0) >= 0, "expects base not to be negative")
 
 
-@irdl_op_definition
 class ImportReservedBufferOp(_BufferOp):
     """The address of a buffer that another function reserves."""
 
@@ -149,7 +147,6 @@ class FrontendInitializeOp(FrontendQueueOp, QueueEndOp):
         self.print_other_attributes(printer)
 
 
-@irdl_op_definition
 class AicInitializePipeOp(FrontendInitializeOp):
     """The cube core's end of a queue."""
 
@@ -157,7 +154,6 @@ class AicInitializePipeOp(FrontendInitializeOp):
     CORE: ClassVar = KernelKind.Cube
 
 
-@irdl_op_definition
 class AivInitializePipeOp(FrontendInitializeOp):
     """A vector core's end of a queue."""
 
@@ -235,7 +231,6 @@ class FrontendFreeOp(FrontendTransferOp):
     MOVE: ClassVar = Move.FREE
 
 
-@irdl_op_definition
 class TAllocToAivOp(FrontendAllocOp):
     """A view of the next free slot in gm on the way to the vector cores."""
 
@@ -243,7 +238,6 @@ class TAllocToAivOp(FrontendAllocOp):
     CORE: ClassVar = KernelKind.Cube
 
 
-@irdl_op_definition
 class TAllocToAicOp(FrontendAllocOp):
     """A view of the next free slot in gm on the way to the cube core."""
 
@@ -251,7 +245,6 @@ class TAllocToAicOp(FrontendAllocOp):
     CORE: ClassVar = KernelKind.Vector
 
 
-@irdl_op_definition
 class TPushToAivOp(FrontendPushOp):
     """Sends an accumulator, or hands a filled slot in gm, to the vector cores."""
 
@@ -260,7 +253,6 @@ class TPushToAivOp(FrontendPushOp):
     CORE: ClassVar = KernelKind.Cube
 
 
-@irdl_op_definition
 class TPushToAicOp(FrontendPushOp):
     """Sends a vec tile, or hands a filled slot in gm, to the cube core."""
 
@@ -270,7 +262,6 @@ class TPushToAicOp(FrontendPushOp):
     CORE: ClassVar = KernelKind.Vector
 
 
-@irdl_op_definition
 class TPopFromAicOp(FrontendPopOp):
     """The next tile, or a view of the next slot in gm, from the cube core."""
 
@@ -281,7 +272,6 @@ class TPopFromAicOp(FrontendPopOp):
     CORE: ClassVar = KernelKind.Vector
 
 
-@irdl_op_definition
 class TPopFromAivOp(FrontendPopOp):
     """The next tile, or a view of the next slot in gm, from the vector cores."""
 
@@ -291,7 +281,6 @@ class TPopFromAivOp(FrontendPopOp):
     CORE: ClassVar = KernelKind.Cube
 
 
-@irdl_op_definition
 class TFreeFromAicOp(FrontendFreeOp):
     """Gives the oldest popped slot back to the cube core."""
 
@@ -299,7 +288,6 @@ class TFreeFromAicOp(FrontendFreeOp):
     CORE: ClassVar = KernelKind.Vector
 
 
-@irdl_op_definition
 class TFreeFromAivOp(FrontendFreeOp):
     """Gives the oldest popped slot back to the vector cores."""
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from xdsl.dialects.builtin import Float32Type
-from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def
+from xdsl.irdl import operand_def, opt_operand_def
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.dps import scratch_tile, tile_operand
@@ -43,35 +43,30 @@ class TwoTilesAndScalarOp(ThreeTermOp):
     IN_PLACE: ClassVar[tuple[str, ...]] = ("src0",)
 
 
-@irdl_op_definition
 class TAddCOp(ThreeTilesOp):
     """dst = src0 + src1 + src2"""
 
     name = "pto.taddc"
 
 
-@irdl_op_definition
 class TSubCOp(ThreeTilesOp):
     """dst = src0 - src1 + src2"""
 
     name = "pto.tsubc"
 
 
-@irdl_op_definition
 class TAddSCOp(TwoTilesAndScalarOp):
     """dst = src0 + scalar + src1"""
 
     name = "pto.taddsc"
 
 
-@irdl_op_definition
 class TSubSCOp(TwoTilesAndScalarOp):
     """dst = src0 - scalar + src1"""
 
     name = "pto.tsubsc"
 
 
-@irdl_op_definition
 class TAxpyOp(ScalarOp):
     """dst = dst + src * scalar"""
 
@@ -90,7 +85,6 @@ class TAxpyOp(ScalarOp):
         super().check_form(arch)
 
 
-@irdl_op_definition
 class TAddReluOp(BinaryOp):
     """dst = max(src0 + src1, 0), on a3 only"""
 
@@ -103,7 +97,6 @@ class TAddReluOp(BinaryOp):
         super().check(arch)
 
 
-@irdl_op_definition
 class TReluOp(UnaryOp):
     """dst = max(src, 0)"""
 
@@ -111,7 +104,6 @@ class TReluOp(UnaryOp):
     DTYPES: ClassVar = DTypes("i32 f16 f32")
 
 
-@irdl_op_definition
 class TLReluOp(ElementwiseOp):
     """dst = src where src > 0, and src * slope elsewhere"""
 
@@ -127,7 +119,6 @@ class TLReluOp(ElementwiseOp):
         rules.same_valid(self, "src", "dst")
 
 
-@irdl_op_definition
 class TPReluOp(ElementwiseOp):
     """dst = src0 where src0 > 0, and src0 * src1 elsewhere"""
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from xdsl.dialects.builtin import I32, IntegerAttr
 from xdsl.ir import SSAValue
-from xdsl.irdl import irdl_op_definition, opt_operand_def, opt_prop_def
+from xdsl.irdl import opt_operand_def, opt_prop_def
 from xdsl.utils.exceptions import VerifyException
 
 from ptoas.dialects.pto import rules
@@ -24,7 +24,6 @@ from ptoas.dialects.pto.types import TileBufType, element_dtype, tile_of
 _I32 = DTypes("i32")
 
 
-@irdl_op_definition
 class TGatherOp(SelectionOp):
     """dst = the elements of src at `indices` or under `maskPattern`, or the positions of those that match `kValue`
 
@@ -158,7 +157,6 @@ class TGatherOp(SelectionOp):
         return scratch_tile(self.indices, BLOCK_BYTES) if self.indices and not self.tmp else None
 
 
-@irdl_op_definition
 class TGatherBOp(ReshapingOp):
     """Block j of dst's row i = the 32 bytes that start offsets[i, j] bytes into src"""
 
@@ -182,7 +180,6 @@ class TGatherBOp(ReshapingOp):
             yield f"has offsets of {dtype}, which the library reads as 32-bit integers"
 
 
-@irdl_op_definition
 class TScatterOp(SelectionOp):
     """dst = zeros, with src[i, j] at element indexes[i, j], counted along dst's rows, or spread under `maskPattern`"""
 

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from xdsl.dialects.builtin import I32, BoolAttr, IntegerAttr, IntegerType, i32
-from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, opt_prop_def
+from xdsl.irdl import operand_def, opt_operand_def, opt_prop_def
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.dps import tile_operand
@@ -16,7 +16,6 @@ from ptoas.dialects.pto.types import TileBufType, element_dtype, tile_of
 _BINS = 256
 
 
-@irdl_op_definition
 class TCIOp(ReshapingOp):
     """dst[0, j] = start + j, or start - j if `descending`"""
 
@@ -44,7 +43,6 @@ class TCIOp(ReshapingOp):
         return is_covered(self.dst, rules.ROWS, 1)
 
 
-@irdl_op_definition
 class TTriOp(ReshapingOp):
     """dst[i, j] = 1 where j <= i + diagonal, or where j >= i + diagonal if `upperOrLower` is 1; 0 elsewhere"""
 
@@ -65,7 +63,6 @@ class TTriOp(ReshapingOp):
         rules.require(self.side in (0, 1), f"expects upperOrLower to be 0 (lower) or 1 (upper), not {self.side}")
 
 
-@irdl_op_definition
 class TRandomOp(ReshapingOp):
     """dst = random bits, by `rounds` rounds of Philox on a 64-bit key and a 128-bit counter"""
 
@@ -92,7 +89,6 @@ class TRandomOp(ReshapingOp):
         rules.require(self.round_count in (7, 10), f"expects rounds to be 7 or 10, not {self.round_count}")
 
 
-@irdl_op_definition
 class THistogramOp(ReshapingOp):
     """dst[i, v] = how many elements of src[i] have at most v in byte `byte`, of those whose higher bytes match idx"""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, opt_prop_def
+from xdsl.irdl import operand_def, opt_operand_def, opt_prop_def
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.dps import scratch_tile, tile_operand
@@ -33,7 +33,6 @@ class CompareOp(ElementwiseOp):
             yield f"compares {dtype} by {mode}, but the library for a3 has only eq and ne for integers"
 
 
-@irdl_op_definition
 class TCmpOp(CompareOp):
     """Bit j of row i of dst = whether src0[i, j] and src1[i, j] stand in the relation `cmpMode`"""
 
@@ -51,7 +50,6 @@ class TCmpOp(CompareOp):
             rules.same_valid(self, "src0", "dst", axes=(rules.ROWS,))
 
 
-@irdl_op_definition
 class TCmpSOp(CompareOp):
     """dst = a bit for each element of src: whether it and scalar stand in the relation `cmpMode`"""
 
@@ -73,7 +71,6 @@ class SelectOp(ElementwiseOp):
     TAKES_TMP: ClassVar[bool] = True
 
 
-@irdl_op_definition
 class TSelOp(SelectOp):
     """dst = src0 where the element's bit of mask is set, and src1 elsewhere"""
 
@@ -97,7 +94,6 @@ class TSelOp(SelectOp):
         return scratch_tile("ui32", BLOCK_BYTES)
 
 
-@irdl_op_definition
 class TSelSOp(SelectOp):
     """dst = src where the element's bit of mask is set, and scalar elsewhere"""
 

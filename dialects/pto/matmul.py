@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from xdsl.irdl import irdl_op_definition, opt_prop_def
+from xdsl.irdl import opt_prop_def
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import AccPhase, AccPhaseAttr, BLayout, SLayout
@@ -103,28 +103,24 @@ class _BiasedOp(MatmulOp):
     INS: ClassVar[tuple[str, ...]] = ("lhs", "rhs", "bias")
 
 
-@irdl_op_definition
 class TMatmulOp(_PlainOp):
     """dst = lhs @ rhs"""
 
     name = "pto.tmatmul"
 
 
-@irdl_op_definition
 class TMatmulAccOp(_AccumulatingOp):
     """dst = acc_in + lhs @ rhs"""
 
     name = "pto.tmatmul.acc"
 
 
-@irdl_op_definition
 class TMatmulBiasOp(_BiasedOp):
     """dst = lhs @ rhs + bias, with bias added to each row"""
 
     name = "pto.tmatmul.bias"
 
 
-@irdl_op_definition
 class TGemvOp(_PlainOp):
     """dst = lhs @ rhs, for an lhs of one row"""
 
@@ -132,7 +128,6 @@ class TGemvOp(_PlainOp):
     ONE_ROW: ClassVar = True
 
 
-@irdl_op_definition
 class TGemvAccOp(_AccumulatingOp):
     """dst = acc_in + lhs @ rhs, for an lhs of one row"""
 
@@ -140,7 +135,6 @@ class TGemvAccOp(_AccumulatingOp):
     ONE_ROW: ClassVar = True
 
 
-@irdl_op_definition
 class TGemvBiasOp(_BiasedOp):
     """dst = lhs @ rhs + bias, for an lhs of one row"""
 

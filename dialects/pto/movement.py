@@ -4,7 +4,7 @@ from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import i64
 from xdsl.ir import SSAValue
-from xdsl.irdl import irdl_op_definition, opt_operand_def, opt_prop_def
+from xdsl.irdl import opt_operand_def, opt_prop_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
@@ -25,7 +25,6 @@ _BOX_LINES = 16
 _REPACK_HEADER_BYTES = 64
 
 
-@irdl_op_definition
 class TMovOp(TileMoveOp):
     """Copies a tile to another, which may differ in memory and layout.
 

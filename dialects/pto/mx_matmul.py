@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from xdsl.irdl import irdl_op_definition
-
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.dps import DpsOp, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes
@@ -107,28 +105,24 @@ class _BiasedOp(MxMatmulOp):
     INS: ClassVar[tuple[str, ...]] = (*_PlainOp.INS, "bias")
 
 
-@irdl_op_definition
 class TMatmulMxOp(_PlainOp):
     """dst = (lhs * lhs_scale) @ (rhs * rhs_scale)"""
 
     name = "pto.tmatmul.mx"
 
 
-@irdl_op_definition
 class TMatmulMxAccOp(_AccumulatingOp):
     """dst = acc_in + (lhs * lhs_scale) @ (rhs * rhs_scale)"""
 
     name = "pto.tmatmul.mx.acc"
 
 
-@irdl_op_definition
 class TMatmulMxBiasOp(_BiasedOp):
     """dst = (lhs * lhs_scale) @ (rhs * rhs_scale) + bias, with bias added to each row"""
 
     name = "pto.tmatmul.mx.bias"
 
 
-@irdl_op_definition
 class TGemvMxOp(_PlainOp):
     """dst = (lhs * lhs_scale) @ (rhs * rhs_scale), for an lhs of one row"""
 
@@ -136,7 +130,6 @@ class TGemvMxOp(_PlainOp):
     ONE_ROW: ClassVar = True
 
 
-@irdl_op_definition
 class TGemvMxAccOp(_AccumulatingOp):
     """dst = acc_in + (lhs * lhs_scale) @ (rhs * rhs_scale), for an lhs of one row"""
 
@@ -144,7 +137,6 @@ class TGemvMxAccOp(_AccumulatingOp):
     ONE_ROW: ClassVar = True
 
 
-@irdl_op_definition
 class TGemvMxBiasOp(_BiasedOp):
     """dst = (lhs * lhs_scale) @ (rhs * rhs_scale) + bias, for an lhs of one row"""
 
@@ -152,7 +144,6 @@ class TGemvMxBiasOp(_BiasedOp):
     ONE_ROW: ClassVar = True
 
 
-@irdl_op_definition
 class TGetScaleAddrOp(DpsOp):
     """Gives dst the address at which the cube looks for the scales of src, a left or right tile."""
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from xdsl.irdl import irdl_op_definition
-
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.dps import tile_operand
 from ptoas.dialects.pto.dtypes import NUMBERS_AND_BF16, DTypes
@@ -67,28 +65,24 @@ class PartialValueOp(PartialOp):
         return self.covering_sources()
 
 
-@irdl_op_definition
 class TPartAddOp(PartialValueOp):
     """dst = src0 + src1 where both are valid, and the valid one elsewhere"""
 
     name = "pto.tpartadd"
 
 
-@irdl_op_definition
 class TPartMulOp(PartialValueOp):
     """dst = src0 * src1 where both are valid, and the valid one elsewhere"""
 
     name = "pto.tpartmul"
 
 
-@irdl_op_definition
 class TPartMaxOp(PartialValueOp):
     """dst = max(src0, src1) where both are valid, and the valid one elsewhere"""
 
     name = "pto.tpartmax"
 
 
-@irdl_op_definition
 class TPartMinOp(PartialValueOp):
     """dst = min(src0, src1) where both are valid, and the valid one elsewhere"""
 
@@ -117,14 +111,12 @@ class PartialIndexOp(PartialOp):
         super().check_form(arch)
 
 
-@irdl_op_definition
 class TPartArgMaxOp(PartialIndexOp):
     """dst = as for `pto.tpartmax`, and dstIdx = the element of src0Idx or src1Idx that goes with it"""
 
     name = "pto.tpartargmax"
 
 
-@irdl_op_definition
 class TPartArgMinOp(PartialIndexOp):
     """dst = as for `pto.tpartmin`, and dstIdx = the element of src0Idx or src1Idx that goes with it"""
 

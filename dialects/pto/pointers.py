@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from xdsl.dialects.builtin import IntegerType, MemRefType, NoneAttr, i64
 from xdsl.ir import Attribute
-from xdsl.irdl import irdl_op_definition, operand_def, result_def, traits_def
+from xdsl.irdl import operand_def, result_def, traits_def
 from xdsl.traits import Pure
 
 from ptoas.dialects.pto.attributes import AddressSpaceAttr
@@ -33,7 +33,6 @@ class PointerCastOp(PTOOp):
     custom_directives = (Ptr,)
 
 
-@irdl_op_definition
 class PtrToIntOp(PointerCastOp):
     """The address, in bytes, that a pointer holds."""
 
@@ -43,7 +42,6 @@ class PtrToIntOp(PointerCastOp):
     SYNTAX: ClassVar = "$ptr attr-dict `:` custom<Ptr>(type($ptr)) `->` type($result)"
 
 
-@irdl_op_definition
 class IntToPtrOp(PointerCastOp):
     """A pointer to the byte at `addr`, for load_scalar and store_scalar alone."""
 
@@ -62,7 +60,6 @@ class IntToPtrOp(PointerCastOp):
             )
 
 
-@irdl_op_definition
 class CastPtrOp(PointerCastOp):
     """The same address as an integer, or as a pointer to any element type in the same memory."""
 

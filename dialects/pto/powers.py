@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from xdsl.dialects.utils import EnumAttribute
-from xdsl.irdl import irdl_attr_definition, irdl_op_definition, operand_def, opt_operand_def, opt_prop_def
+from xdsl.irdl import irdl_attr_definition, operand_def, opt_operand_def, opt_prop_def
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import Precision, Spaced
@@ -62,7 +62,6 @@ class PowerOp(ElementwiseOp):
         return tuple(name for name in self.READS if self.operand(name)) if arch is Arch.A5 or self.is_integral else ()
 
 
-@irdl_op_definition
 class TPowOp(PowerOp):
     """dst = base to the power of exp"""
 
@@ -74,7 +73,6 @@ class TPowOp(PowerOp):
     INS: ClassVar = ("base", "exp", "tmp")
 
 
-@irdl_op_definition
 class TPowSOp(PowerOp):
     """dst = src to the power of scalar"""
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import SSAValue
-from xdsl.irdl import irdl_attr_definition, irdl_op_definition, opt_operand_def, prop_def
+from xdsl.irdl import irdl_attr_definition, opt_operand_def, prop_def
 from xdsl.utils.str_enum import StrEnum
 
 from ptoas.dialects.pto import rules
@@ -41,7 +41,6 @@ def doubt_unlike(names: str, first: SSAValue, second: SSAValue | None) -> Iterat
         yield f"has different types for {names}, but the library takes one type for both"
 
 
-@irdl_op_definition
 class TQuantOp(ElementwiseOp):
     """dst[i, j] = src[i, j] * fp[i] + offset[i], rounded and saturated to 8 bits; a3 destroys src"""
 
@@ -102,7 +101,6 @@ class TQuantOp(ElementwiseOp):
         yield from doubt_unlike("fp and offset", self.fp, self.offset)
 
 
-@irdl_op_definition
 class TDequantOp(ElementwiseOp):
     """dst[i, j] = (src[i, j] - offset[i, 0]) * scale[i, 0]"""
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from xdsl.dialects.builtin import BoolAttr
 from xdsl.dialects.utils import EnumAttribute
-from xdsl.irdl import irdl_attr_definition, irdl_op_definition, opt_operand_def, opt_prop_def, prop_def
+from xdsl.irdl import irdl_attr_definition, opt_operand_def, opt_prop_def, prop_def
 from xdsl.utils.str_enum import StrEnum
 
 from ptoas.dialects.pto import rules
@@ -47,7 +47,6 @@ class VecStoreModeAttr(Spaced, EnumAttribute[VecStoreMode]):
     name = "pto.vec_store_mode"
 
 
-@irdl_op_definition
 class TQuantMxOp(ElementwiseOp):
     """For each 32 elements along `grpAxis`: max = max |src|, exp and scaling follow from it, dst = src * scaling"""
 

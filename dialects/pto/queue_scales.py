@@ -3,7 +3,7 @@
 from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import I32, IntegerAttr, f32
-from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def
+from xdsl.irdl import operand_def, opt_prop_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
@@ -56,7 +56,6 @@ class SetQuantOp(QueueOp):
         self.print_other_attributes(printer)
 
 
-@irdl_op_definition
 class SetQuantScalarOp(SetQuantOp):
     """Gives the scale for the later pushes of this block to the queue `id`."""
 
@@ -65,7 +64,6 @@ class SetQuantScalarOp(SetQuantOp):
     SCALE: ClassVar = "scalar"
 
 
-@irdl_op_definition
 class SetQuantVectorOp(SetQuantOp):
     """Names the tile of scales, one a column, that the later pushes of this block to the queue `id` read."""
 

@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import I32, IndexType, IntegerAttr, IntegerType, MemRefType, StringAttr, i64
 from xdsl.ir import SSAValue
-from xdsl.irdl import AnyOf, irdl_op_definition, operand_def, opt_operand_def, opt_prop_def, result_def
+from xdsl.irdl import AnyOf, operand_def, opt_operand_def, opt_prop_def, result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
@@ -101,7 +101,6 @@ class InitializePipeOp(QueueEndOp):
         printer.print_string(f" -> {self.queue.type}")
 
 
-@irdl_op_definition
 class InitializeL2LPipeOp(InitializePipeOp):
     """A queue whose producer writes straight into the consumer's memory, as on a5."""
 
@@ -115,7 +114,6 @@ class InitializeL2LPipeOp(InitializePipeOp):
             yield "has no ring in gm, which every queue needs on a2 and a3; use pto.initialize_l2g2l_pipe"
 
 
-@irdl_op_definition
 class InitializeL2G2LPipeOp(InitializePipeOp):
     """A queue that passes through a ring in global memory. Without local addresses it carries only views of that."""
 
@@ -137,7 +135,6 @@ class InitializeL2G2LPipeOp(InitializePipeOp):
         )
 
 
-@irdl_op_definition
 class DeclareGlobalOp(PTOOp):
     """Declares a view that `pto.talloc` or `pto.tpop` points at a slot. It has the strides of the queue's slots."""
 
@@ -177,7 +174,6 @@ def _handshake(pipe_handle: SSAValue, space: Space) -> Phase:
     return Phase(pipe, (Access(Slots(pipe_handle, space), Role.WRITE),), Kind.SIGNAL)
 
 
-@irdl_op_definition
 class TAllocOp(HandleOp):
     """Waits for a free slot in a queue's ring, and points `entry` at it."""
 
@@ -188,7 +184,6 @@ class TAllocOp(HandleOp):
     BINDS: ClassVar = ("entry",)
 
 
-@irdl_op_definition
 class TPushOp(HandleOp):
     """Sends a tile to the other side of a queue, or hands over the slot that a view got from `pto.talloc`."""
 
@@ -200,7 +195,6 @@ class TPushOp(HandleOp):
     READS: ClassVar = ("tile",)
 
 
-@irdl_op_definition
 class TPopOp(HandleOp):
     """Waits for the next entry of a queue, and gives `tile`, a tile or a view, its address."""
 
@@ -228,7 +222,6 @@ class TPopOp(HandleOp):
         return (wait if is_declared else wait._replace(accesses=wait.accesses + written),)
 
 
-@irdl_op_definition
 class TFreeOp(HandleOp):
     """Gives the oldest popped slot back to the producer."""
 

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from xdsl.irdl import irdl_op_definition, opt_operand_def
+from xdsl.irdl import opt_operand_def
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.buffers import known_valid_shape, storage_of
@@ -15,7 +15,6 @@ from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import TileBufType, tile_of
 
 
-@irdl_op_definition
 class TTransOp(ReshapingOp):
     """dst[i, j] = src[j, i]"""
 
@@ -59,7 +58,6 @@ class TTransOp(ReshapingOp):
         return scratch_tile(self.src, round_up(src.rows, self._rows_at_once()) * src.element_bytes, src.cols)
 
 
-@irdl_op_definition
 class TConcatOp(ReshapingOp):
     """dst = the columns of src0, then those of src1"""
 
@@ -99,7 +97,6 @@ class TConcatOp(ReshapingOp):
         return own_flags((Pipe.V, Pipe.S), (Pipe.MTE2, Pipe.S)) if self._may_end_on_scalar_pipe(arch) else frozenset()
 
 
-@irdl_op_definition
 class TConcatIdxOp(ReshapingOp):
     """dst[i] = the first src0Idx[i, 0] / s elements of src0[i], then src1Idx[i, 0] / s of src1[i]; s = sizeof(index)"""
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from xdsl.dialects.builtin import BoolAttr
-from xdsl.irdl import irdl_op_definition, opt_operand_def, opt_prop_def
+from xdsl.irdl import opt_operand_def, opt_prop_def
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.dps import scratch_tile, tile_operand
@@ -57,7 +57,6 @@ class RowReduceOp(ReshapingOp):
         return scratch_tile(src.dtype, src.cols * src.element_bytes, src.rows)
 
 
-@irdl_op_definition
 class TRowSumOp(RowReduceOp):
     """dst[i, 0] = the sum of row i of src"""
 
@@ -65,21 +64,18 @@ class TRowSumOp(RowReduceOp):
     ONE_DTYPE: ClassVar = ("src", "dst")
 
 
-@irdl_op_definition
 class TRowMaxOp(RowReduceOp):
     """dst[i, 0] = the largest element in row i of src"""
 
     name = "pto.trowmax"
 
 
-@irdl_op_definition
 class TRowMinOp(RowReduceOp):
     """dst[i, 0] = the smallest element in row i of src"""
 
     name = "pto.trowmin"
 
 
-@irdl_op_definition
 class TRowProdOp(RowReduceOp):
     """dst[i, 0] = the product of row i of src"""
 
@@ -143,14 +139,12 @@ class RowArgReduceOp(RowReduceOp):
         return scratch_tile(src.dtype, cols * src.element_bytes, src.rows)
 
 
-@irdl_op_definition
 class TRowArgMaxOp(RowArgReduceOp):
     """dst[i, 0] = the column of the largest element in row i of src"""
 
     name = "pto.trowargmax"
 
 
-@irdl_op_definition
 class TRowArgMinOp(RowArgReduceOp):
     """dst[i, 0] = the column of the smallest element in row i of src"""
 
@@ -178,21 +172,18 @@ class ColReduceOp(_AlongColumns):
     INS: ClassVar[tuple[str, ...]] = ("src",)
 
 
-@irdl_op_definition
 class TColMaxOp(ColReduceOp):
     """dst[0, j] = the largest element in column j of src"""
 
     name = "pto.tcolmax"
 
 
-@irdl_op_definition
 class TColMinOp(ColReduceOp):
     """dst[0, j] = the smallest element in column j of src"""
 
     name = "pto.tcolmin"
 
 
-@irdl_op_definition
 class TColProdOp(ColReduceOp):
     """dst[0, j] = the product of column j of src"""
 
@@ -200,7 +191,6 @@ class TColProdOp(ColReduceOp):
     DTYPES: ClassVar = DTypes("i16 i32 f16 f32", a5_also="bf16")
 
 
-@irdl_op_definition
 class TColSumOp(_AlongColumns):
     """dst[0, j] = the sum of column j of src, added pairwise if `isBinary`"""
 
@@ -276,14 +266,12 @@ class ColArgReduceOp(_AlongColumns):
         return scratch_tile(self.src, BLOCK_BYTES if arch is Arch.A5 else size)
 
 
-@irdl_op_definition
 class TColArgMaxOp(ColArgReduceOp):
     """dst[0, j] = the row of the largest element in column j of src"""
 
     name = "pto.tcolargmax"
 
 
-@irdl_op_definition
 class TColArgMinOp(ColArgReduceOp):
     """dst[0, j] = the row of the smallest element in column j of src"""
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from xdsl.dialects.utils import EnumAttribute
-from xdsl.irdl import irdl_attr_definition, irdl_op_definition, operand_def, opt_operand_def, opt_prop_def
+from xdsl.irdl import irdl_attr_definition, operand_def, opt_operand_def, opt_prop_def
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import Precision, Spaced
@@ -47,7 +47,6 @@ class TruncatedRemainderOp(RemainderOp):
     LIBRARY_LACKS: ClassVar = {Arch.A3: "i16 i32 f16"}
 
 
-@irdl_op_definition
 class TFModOp(TruncatedRemainderOp):
     """dst = src0 - trunc(src0 / src1) * src1, which has the sign of src0"""
 
@@ -59,7 +58,6 @@ class TFModOp(TruncatedRemainderOp):
     INS: ClassVar = ("src0", "src1")
 
 
-@irdl_op_definition
 class TFModSOp(TruncatedRemainderOp):
     """dst = src - trunc(src / scalar) * scalar, which has the sign of src"""
 
@@ -91,7 +89,6 @@ class FlooredRemainderOp(RemainderOp):
         return self.READS if arch is Arch.A3 and is_integer(element_dtype(self.operands[0])) else ()
 
 
-@irdl_op_definition
 class TRemOp(FlooredRemainderOp):
     """dst = src0 - floor(src0 / src1) * src1, which has the sign of src1"""
 
@@ -116,7 +113,6 @@ class TRemOp(FlooredRemainderOp):
                 yield f"has a tmp of {size} bytes, but the library for a3 writes {used}; enlarge tmp or leave it out"
 
 
-@irdl_op_definition
 class TRemSOp(FlooredRemainderOp):
     """dst = src - floor(src / scalar) * scalar, which has the sign of scalar"""
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from xdsl.dialects.builtin import IndexType, i64
-from xdsl.irdl import irdl_op_definition, operand_def, result_def, traits_def, var_operand_def
+from xdsl.irdl import operand_def, result_def, traits_def, var_operand_def
 from xdsl.traits import Pure
 
 from ptoas.dialects.pto import rules
@@ -23,7 +23,6 @@ def _check_element(op: PTOOp, container: str) -> None:
     rules.same_dtype(op, container, "value")
 
 
-@irdl_op_definition
 class LoadScalarOp(PTOOp):
     """value = ptr[offset]"""
 
@@ -43,7 +42,6 @@ class LoadScalarOp(PTOOp):
         return [Access(Element(self.ptr, self.offset), Role.READ)]
 
 
-@irdl_op_definition
 class StoreScalarOp(PTOOp):
     """ptr[offset] = value"""
 
@@ -65,7 +63,6 @@ class StoreScalarOp(PTOOp):
         return pointer_of(self.ptr).space is Space.GM
 
 
-@irdl_op_definition
 class TGetValOp(PTOOp):
     """value = the element `offset` places into src"""
 
@@ -87,7 +84,6 @@ class TGetValOp(PTOOp):
         return [Access(Padded(self.src), Role.READ)]
 
 
-@irdl_op_definition
 class TSetValOp(DpsOp):
     """The element `offset` places into dst = value"""
 
@@ -106,7 +102,6 @@ class TSetValOp(DpsOp):
         return [Access(Padded(self.dst), Role.WRITE)]
 
 
-@irdl_op_definition
 class DeclareLocalArrayOp(PTOOp):
     """An array on the scalar unit's stack."""
 
@@ -131,7 +126,6 @@ class _LocalArrayAccessOp(PTOOp):
                 rules.require(0 <= index < size, f"has the index {index} for a dimension of {size}")
 
 
-@irdl_op_definition
 class LocalArrayGetOp(_LocalArrayAccessOp):
     """value = array[indices]"""
 
@@ -143,7 +137,6 @@ class LocalArrayGetOp(_LocalArrayAccessOp):
     ONLY_YIELDS: ClassVar = True
 
 
-@irdl_op_definition
 class LocalArraySetOp(_LocalArrayAccessOp):
     """array[indices] = value"""
 
@@ -162,28 +155,24 @@ class CoreIndexOp(PTOOp):
     SYNTAX: ClassVar[str] = "attr-dict"
 
 
-@irdl_op_definition
 class GetBlockIdxOp(CoreIndexOp):
     """Which block of the launch this core runs."""
 
     name = "pto.get_block_idx"
 
 
-@irdl_op_definition
 class GetBlockNumOp(CoreIndexOp):
     """How many blocks the launch has."""
 
     name = "pto.get_block_num"
 
 
-@irdl_op_definition
 class GetSubBlockIdxOp(CoreIndexOp):
     """Which of its block's vector cores this is."""
 
     name = "pto.get_subblock_idx"
 
 
-@irdl_op_definition
 class GetSubBlockNumOp(CoreIndexOp):
     """How many vector cores a block has."""
 

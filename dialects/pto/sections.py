@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar, Self
 
 from xdsl.ir import Block
-from xdsl.irdl import irdl_op_definition, region_def, traits_def, var_operand_def, var_result_def
+from xdsl.irdl import region_def, traits_def, var_operand_def, var_result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, NoTerminator
@@ -47,7 +47,6 @@ class SectionOp(RegionOp):
             yield f"never runs, because only a {around} core reaches it"
 
 
-@irdl_op_definition
 class SectionCubeOp(SectionOp):
     """Code that only the cube core runs."""
 
@@ -55,7 +54,6 @@ class SectionCubeOp(SectionOp):
     CORE: ClassVar = KernelKind.Cube
 
 
-@irdl_op_definition
 class SectionVectorOp(SectionOp):
     """Code that only the vector cores run."""
 
@@ -63,7 +61,6 @@ class SectionVectorOp(SectionOp):
     CORE: ClassVar = KernelKind.Vector
 
 
-@irdl_op_definition
 class FusionRegionOp(RegionOp):
     """A group of ops that may be fused. They run in order, and the results are what `pto.yield` names."""
 
@@ -82,7 +79,6 @@ class FusionRegionOp(RegionOp):
             require(found == wanted, f"expects yielded value #{index} to have the type {wanted}, not {found}")
 
 
-@irdl_op_definition
 class YieldOp(PTOOp):
     """Ends a `pto.fusion_region`, and names its results."""
 

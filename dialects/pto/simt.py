@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 from xdsl.dialects.builtin import I32, FlatSymbolRefAttr, IntegerAttr, i32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation
-from xdsl.irdl import irdl_op_definition, operand_def, prop_def, traits_def, var_operand_def
+from xdsl.irdl import operand_def, prop_def, traits_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import NoTerminator, SymbolTable
@@ -33,7 +33,6 @@ def _in_simt_section(op: Operation) -> bool:
     return parent is not None and (isinstance(parent, SectionSimtOp) or _in_simt_section(parent))
 
 
-@irdl_op_definition
 class SectionSimtOp(RegionOp):
     """Code that each of dimX * dimY * dimZ threads of a vector core runs."""
 
@@ -78,7 +77,6 @@ class SectionSimtOp(RegionOp):
         require(not _in_simt_section(self), "is inside another one; a nested pto.section.simt is not allowed")
 
 
-@irdl_op_definition
 class SimtLaunchOp(PTOOp):
     """Runs a `pto.simt_entry` function on dimX * dimY * dimZ threads."""
 
@@ -107,7 +105,6 @@ class SimtLaunchOp(PTOOp):
         return [Access(x, role) for x in self.args if not is_scalar(x.type) for role in (Role.READ, Role.WRITE)]
 
 
-@irdl_op_definition
 class SyncThreadsOp(PTOOp):
     """Waits until all the threads of a SIMT launch are here."""
 

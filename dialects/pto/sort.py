@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import BoolAttr, IntegerType, VectorType, i16
 from xdsl.ir import SSAValue
-from xdsl.irdl import irdl_op_definition, opt_operand_def, opt_prop_def, var_operand_def
+from xdsl.irdl import opt_operand_def, opt_prop_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
@@ -25,7 +25,6 @@ _RECORD_BYTES = 8
 _LISTS = ("src0", "src1", "src2", "src3")
 
 
-@irdl_op_definition
 class TSort32Op(ReshapingOp):
     """dst = each run of 32 elements of src in descending order, each followed by its entry of idx"""
 
@@ -55,7 +54,6 @@ class TSort32Op(ReshapingOp):
         return scratch_tile(self.src, round_up(cols or src.cols, _SORT_BLOCK) * src.element_bytes)
 
 
-@irdl_op_definition
 class TMrgSortOp(ReshapingOp):
     """dst = the source with each four sorted runs of `blockLen` elements merged, or two to four sorted sources merged
 

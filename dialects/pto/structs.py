@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 from xdsl.dialects.builtin import DenseArrayBase, i64
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Data, Operation, TypeAttribute
-from xdsl.irdl import irdl_attr_definition, irdl_op_definition, operand_def, prop_def, result_def
+from xdsl.irdl import irdl_attr_definition, operand_def, prop_def, result_def
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
@@ -45,7 +45,6 @@ def _parse_field(parser: AttrParser) -> Attribute:
     return field
 
 
-@irdl_op_definition
 class DeclareStructOp(PTOOp):
     """A struct on the scalar unit's stack, which lives to the end of its block."""
 
@@ -97,7 +96,6 @@ class FieldOp(PTOOp):
         printer.print_string(str(list(self.field_numbers)))
 
 
-@irdl_op_definition
 class StructGetOp(FieldOp):
     """value = the field of s at `path`"""
 
@@ -121,7 +119,6 @@ class StructGetOp(FieldOp):
         printer.print_string(f" : {self.s.type} -> {self.value.type}")
 
 
-@irdl_op_definition
 class StructSetOp(FieldOp):
     """The field of s at `path` = value"""
 

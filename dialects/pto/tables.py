@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import SSAValue
-from xdsl.irdl import irdl_attr_definition, irdl_op_definition, operand_def, opt_operand_def, opt_prop_def
+from xdsl.irdl import irdl_attr_definition, operand_def, opt_operand_def, opt_prop_def
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.str_enum import StrEnum
 
@@ -178,7 +178,6 @@ class TableOp(DpsOp):
         return own_flags(*((source, target) for source, target in pairs))
 
 
-@irdl_op_definition
 class MGatherOp(TableOp):
     """dst[i, j] = mem[idx[i], j] by row, or mem[idx[i, j]] by element; `gatherOob` treats an index out of bounds
 
@@ -251,7 +250,6 @@ class MGatherOp(TableOp):
         return own_flags((Pipe.S, Pipe.MTE2)) if self.data.space is Space.MAT else self.vec_flags(arch, Pipe.MTE2)
 
 
-@irdl_op_definition
 class MScatterOp(TableOp):
     """mem[idx[i], j] = src[i, j] by row, or mem[idx[i, j]] = src[i, j] by element, combined by `scatterAtomicOp`
 

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 from xdsl.dialects.builtin import BoolAttr, IndexType, i64
 from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import Attribute
-from xdsl.irdl import irdl_attr_definition, irdl_op_definition, operand_def, opt_operand_def, opt_prop_def
+from xdsl.irdl import irdl_attr_definition, operand_def, opt_operand_def, opt_prop_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
@@ -53,7 +53,6 @@ class _InboundOp(DpsOp):
         rules.positive_sizes(self, "src")
 
 
-@irdl_op_definition
 class TLoadOp(_InboundOp):
     """Copies a view of global memory into a tile."""
 
@@ -132,7 +131,6 @@ class TLoadOp(_InboundOp):
                 print_clause(printer, f" {name} = ", self.operand(name))
 
 
-@irdl_op_definition
 class TPrefetchOp(_InboundOp):
     """Brings a view of global memory into the cache, by way of dst, whose contents are lost."""
 
@@ -149,7 +147,6 @@ class TPrefetchOp(_InboundOp):
         return [Access(self.src, Role.READ), Access(Padded(self.dst), Role.WRITE)]
 
 
-@irdl_op_definition
 class TStoreOp(FixpipeOp):
     """Copies a tile's valid region to a view of global memory, or adds it there."""
 

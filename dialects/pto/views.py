@@ -7,7 +7,6 @@ from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
-    irdl_op_definition,
     operand_def,
     opt_prop_def,
     result_def,
@@ -93,7 +92,6 @@ def _check_sizes(noun: str, values: Sequence[SSAValue], result: SSAValue) -> Non
             rules.require(typed in (None, size), f"has {size} for {noun}[{axis}], but the result type has {typed}")
 
 
-@irdl_op_definition
 class AddPtrOp(PTOOp):
     """A pointer moved on by `offset` elements."""
 
@@ -110,7 +108,6 @@ class AddPtrOp(PTOOp):
         rules.require(self.ptr.type == self.result.type, "expects the result to have the pointer's type")
 
 
-@irdl_op_definition
 class MakeTensorViewOp(PTOOp):
     """Global memory from a pointer on, seen as an array with the given shape and strides, in elements."""
 
@@ -148,7 +145,6 @@ class MakeTensorViewOp(PTOOp):
         printer.print_string(f" : {self.result.type}")
 
 
-@irdl_op_definition
 class PartitionViewOp(PTOOp):
     """The part of a view with the given offsets and sizes."""
 
@@ -209,14 +205,12 @@ class ViewQueryOp(PTOOp):
         rules.require(axis is None or 0 <= axis < rank, f"asks for dimension {axis} of a view that has {rank}")
 
 
-@irdl_op_definition
 class GetTensorViewDimOp(ViewQueryOp):
     """The size of one dimension of a view."""
 
     name = "pto.get_tensor_view_dim"
 
 
-@irdl_op_definition
 class GetTensorViewStrideOp(ViewQueryOp):
     """The stride of one dimension of a view, in elements."""
 

@@ -4,7 +4,7 @@ from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import IndexType, i64
 from xdsl.dialects.utils import EnumAttribute
-from xdsl.irdl import irdl_attr_definition, irdl_op_definition, operand_def, opt_operand_def, opt_prop_def
+from xdsl.irdl import irdl_attr_definition, operand_def, opt_operand_def, opt_prop_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
@@ -101,7 +101,6 @@ class WindowOp(TileMoveOp):
         self.print_outputs(printer)
 
 
-@irdl_op_definition
 class TExtractOp(WindowOp):
     """dst = the window of src that starts at (indexRow, indexCol)"""
 
@@ -120,7 +119,6 @@ class TExtractOp(WindowOp):
         return not self.is_split
 
 
-@irdl_op_definition
 class TInsertOp(WindowOp):
     """The window of dst that starts at (indexRow, indexCol) = src; the rest of dst stays"""
 

@@ -38,6 +38,11 @@ def test_each_lazy_format_compiles(op):
     assert format_program(op).stmts
 
 
+def test_no_op_inherits_the_definition_of_another():
+    assert [op for op in PTO.operations if op.__subclasses__()] == []
+    assert all(op.get_irdl_definition().name == op.name for op in PTO.operations)
+
+
 def test_the_lit_tests_hold_every_op():
     used = {op.name for path in CATALOGUE for op in parse_for_its_arch(path).walk()}
     assert {op.name for op in PTO.operations} - used == set()
