@@ -1,6 +1,7 @@
 """The samples compile as their comments say, on both archs, and always to the same bytes."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -9,7 +10,7 @@ import pytest
 from ptoas.options import Options
 from ptoas.pipeline import Compilation
 from ptoas.text.source import Source
-from support.compiling import SAMPLES, compile_text
+from support.compiling import SAMPLES, compile_text, warnings_of
 
 each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
 each_arch = pytest.mark.parametrize("arch", ["a3", "a5"])
@@ -48,6 +49,16 @@ def test_its_ir_compiles_to_the_same_cpp(sample, arch, sync_first):
     text = sample.read_text()
     ir = compile_text(text, arch=arch, insert_sync=sync_first, emit_ir=True)
     assert compile_text(ir, insert_sync=True) == compile_text(text, arch=arch, insert_sync=True)
+
+
+@each_arch
+@pytest.mark.parametrize("compact", [False, True], ids=["default", "compact"])
+@pytest.mark.parametrize("sample", [*SAMPLES, *SAMPLES[0].parent.glob("planned/*.pto")], ids=lambda path: path.stem)
+def test_its_plan_compiles_at_level3_to_the_same_cpp(sample, arch, compact):
+    text = re.sub(r"addr = %\w+ ", "", re.sub(r"auto = false, base = \d+", "auto = true", sample.read_text()))
+    options = {"arch": arch, "level": "level2", "compact_memory": compact, "insert_sync": True}
+    assert warnings_of(text, **options) == []
+    assert compile_text(compile_text(text, emit_ir=True, **options)) == compile_text(text, **options)
 
 
 @each_sample

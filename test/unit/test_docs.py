@@ -1,0 +1,26 @@
+"""The manual keeps up with the code."""
+
+import re
+import runpy
+from pathlib import Path
+
+from ptoas.cli.arguments import parse_arguments
+from ptoas.dialects.pto import PTO
+from ptoas.pipeline import PASSES
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_the_op_reference_is_what_its_generator_writes():
+    assert (DOCS / "ops.md").read_text() == runpy.run_path(str(DOCS / "generate_ops.py"))["reference"]()
+
+
+def test_each_op_says_what_it_means():
+    assert [op.name for op in PTO.operations if not op.__doc__] == []
+
+
+def test_each_pass_and_flag_is_described():
+    manual = (DOCS / "cli.md").read_text() + (DOCS / "migrating.md").read_text()
+    flags = re.findall(r"^  (--(?!mlir)[\w-]+)", parse_arguments(["--help"]), re.MULTILINE)
+    assert len(flags) > 10
+    assert [name for name in (*PASSES, *flags) if name not in manual] == []
