@@ -49,14 +49,6 @@ class _Folder:
                 # Not `replace_all_uses_with`, which would also hand on the name.
                 for use in list(op.results[0].uses):
                     use.operation.operands[use.index] = simpler
-            elif isinstance(op, PTOOp):
-                self._check_valid_sizes(op)
-
-    def _check_valid_sizes(self, op: PTOOp) -> None:
-        """A negative size hangs the device. The verifier sees only literal ones."""
-        for name in ("valid_row", "valid_col"):
-            if (size := op.operand(name)) and size.owner is not op and (most := self._values.range(size).high) < 0:
-                raise op_error(op, f"expects {name} not to be negative, but it is at most {most}")
 
     def _simpler(self, op: Operation) -> SSAValue | None:
         result = op.results[0]

@@ -9,6 +9,7 @@ from xdsl.ir import Attribute, Block, Operation, Region
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto.sections import FusionRegionOp
 from ptoas.lowering.rewriting import replace
 
@@ -76,3 +77,14 @@ def _inline(block: Block, op: Operation) -> None:
     Rewriter.erase_op(end)
     Rewriter.inline_block(block, InsertPoint.before(op))
     Rewriter.replace_op(op, [], results)
+
+
+def require_structured(module: ModuleOp) -> None:
+    """Refuses what the later passes take to be gone."""
+    for op in module.walk():
+        if isinstance(op, ModuleOp) and op is not module:
+            raise op_error(op, "is nested, so run pto-flatten-modules first")
+        if op.successors or isinstance(op, scf.ExecuteRegionOp | scf.IndexSwitchOp | FusionRegionOp):
+            raise op_error(op, "needs pto-structure-control-flow to run first")
+        if any(len(region.blocks) > 1 for region in op.regions):
+            raise op_error(op, "has several blocks, so run pto-structure-control-flow first")

@@ -15,6 +15,7 @@ from ptoas.dialects.verify import verify_module
 from ptoas.lowering.emitc.functions import emit_cpp
 from ptoas.lowering.layouts import InferLayout
 from ptoas.lowering.memory.addresses import CheckAddresses
+from ptoas.lowering.memory.bounds import CheckBounds
 from ptoas.lowering.memory.fillpad import InferFillPad
 from ptoas.lowering.memory.overlaps import CheckOverlaps
 from ptoas.lowering.memory.plan import PlanMemory
@@ -23,7 +24,7 @@ from ptoas.lowering.modules import FlattenModules
 from ptoas.lowering.normalise import Normalise
 from ptoas.lowering.queues import LowerQueues
 from ptoas.lowering.simplify import Simplify
-from ptoas.lowering.structure import StructureControlFlow
+from ptoas.lowering.structure import StructureControlFlow, require_structured
 from ptoas.lowering.sync.barriers import InsertBarriers
 from ptoas.lowering.sync.bufid import InsertBufIdSync
 from ptoas.lowering.sync.insert import InsertSync
@@ -39,6 +40,7 @@ PASSES: dict[str, type[ModulePass]] = {
         FlattenModules,
         StructureControlFlow,
         Simplify,
+        CheckBounds,
         InferLayout,
         Normalise,
         PlanMemory,
@@ -77,6 +79,8 @@ class Compilation:
         self._warn_of_unknown_dumps()
         for number, each in enumerate(passes):
             self._dump(dump, module, f"{number:02}_{each.name}", "Before", options.dumps.before)
+            if options.passes is not None and not isinstance(each, FlattenModules | StructureControlFlow):
+                require_structured(module)
             each.apply(self._ctx, module)
             self._dump(dump, module, f"{number:02}_{each.name}", "After", options.dumps.after)
         if options.emit_ir:
@@ -107,13 +111,16 @@ class Compilation:
         is_planned = options.level != "level3"
         given: Literal["some", "none"] = "some" if options.fixed_addresses else "none"
         yield CheckAddresses(given if is_planned else "all", options.insert_sync)
-        yield Simplify()
+        yield from (Simplify(), CheckBounds())
         if options.infer_layout:
             yield InferLayout()
         yield Normalise()
         if is_planned:
             yield PlanMemory(options.compact_memory, options.insert_sync)
-        yield from (LowerQueues(), PlaceScratch(options.insert_sync), CheckOverlaps(), InferFillPad())
+        yield LowerQueues()
+        if not is_planned:
+            yield PlaceScratch(options.insert_sync)
+        yield from (CheckOverlaps(), InferFillPad())
         if options.insert_sync:
             forms = {"flags": InsertSync(options.event_ids), "bufid": InsertBufIdSync(), "barriers": InsertBarriers()}
             yield from (forms[options.sync_form], HonourTailHint())

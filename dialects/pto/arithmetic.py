@@ -1,6 +1,5 @@
 """Elementwise arithmetic and elementary functions."""
 
-from collections.abc import Iterator
 from typing import ClassVar
 
 from xdsl.ir import SSAValue
@@ -182,19 +181,17 @@ class TDivSOp(ElementwiseOp):
         super().check(arch)
         rules.same_valid(self, "src", "dst")
 
-    def has_scalar_loop_on_a3(self) -> bool:
-        return is_integer(element_dtype(self.dst))
+    def has_scalar_loop(self, arch: Arch) -> bool:
+        return arch is Arch.A3 and is_integer(element_dtype(self.dst))
 
     def in_place_inputs(self, arch: Arch) -> tuple[str, ...]:
         # a3 first fills dst with a float scalar. In place it multiplies by the reciprocal, which rounds differently.
-        if arch is Arch.A3 and not self.has_scalar_loop_on_a3():
+        if arch is Arch.A3 and not self.has_scalar_loop(arch):
             return ()
         return ("lhs",) if self.src is self.lhs else ("rhs",)
 
-    def doubts(self, arch: Arch) -> Iterator[str]:
-        yield from super().doubts(arch)
-        if self.rhs is self.dst and not self.in_place_inputs(arch):
-            yield "divides by its own dst, which the library for a3 first fills with the scalar; use another tile"
+    def bears_in_place(self, arch: Arch) -> bool:
+        return self.src is self.lhs
 
     def phases(self, arch: Arch) -> tuple[Phase, ...]:
         if arch is Arch.A5 and is_integer(element_dtype(self.dst)):

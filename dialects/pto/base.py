@@ -12,7 +12,7 @@ from xdsl.irdl import AttrSizedOperandSegments, IRDLOption, ParsePropInAttrDict
 from xdsl.printer import Printer
 
 from ptoas.dialects.pto.attributes import KernelKind, KernelKindAttr
-from ptoas.dialects.pto.effects import Access, FixedBytes, FlagId, Kind, Phase, Role
+from ptoas.dialects.pto.effects import Access, FixedBytes, FlagId, Kind, Phase, Reserved, Role
 from ptoas.dialects.pto.target import CUBE_ONLY_PIPES, VECTOR_ONLY_PIPES, Arch, Pipe
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.syntax import LazyFormatOp
@@ -48,7 +48,7 @@ class PTOOp(LazyFormatOp):
     BINDS: ClassVar[tuple[str, ...]] = ()
     """The operands to which the op gives an address at run time."""
     HOLDS: ClassVar[tuple[str, ...]] = ()
-    """The tiles that the library goes on using after the op, up to the function's end."""
+    """The tiles that stay in use after the op: as long as the tile that it binds or, with none, to the kernel's end."""
     DERIVES: ClassVar[bool] = False
     """Whether the result is a tile, view or pointer into the memory of the first operand."""
     CORE: ClassVar[KernelKind | None] = None
@@ -68,7 +68,7 @@ class PTOOp(LazyFormatOp):
         kind = kernel_kind(self)
         for pipe in dict.fromkeys(self.pipes(arch) if kind else ()):
             if pipe in (CUBE_ONLY_PIPES if kind is KernelKind.Vector else VECTOR_ONLY_PIPES):
-                yield f"uses {pipe}, which the core of a pto.kernel_kind<{kind}> function does not have"
+                yield f"uses {pipe}, which a {kind} core does not have"
 
     def pipes(self, arch: Arch) -> Iterable[Pipe]:
         return (phase.pipe for phase in self.phases(arch))
@@ -91,12 +91,23 @@ class PTOOp(LazyFormatOp):
     def in_place_inputs(self, arch: Arch) -> tuple[str, ...]:
         return self.IN_PLACE
 
+    def bears_in_place(self, arch: Arch) -> bool:
+        """Whether an author may start `dst` on an input, though the planner does not."""
+        return False
+
     def fills(self, arch: Arch) -> bool:
         return self.FILLS
 
     def needs_disjoint_tiles(self) -> bool:
         """Whether it is an error, and not only doubtful, if a tile that the op writes overlaps another."""
         return False
+
+    def parent_value(self) -> SSAValue | None:
+        """The tile, view or pointer into whose memory the result points."""
+        return self.operands[0] if self.DERIVES else None
+
+    def reserved_bytes(self) -> Iterable[Reserved]:
+        return ()
 
     def tied_input(self) -> str:
         return self.TIED
@@ -134,7 +145,7 @@ class PTOOp(LazyFormatOp):
     ) -> Self:
         """Builds the op from operands by name. The attributes that the op defines become its properties."""
         definition = cls.get_irdl_definition()
-        groups = [_as_group(operands.get(name)) for name, _ in definition.operands]
+        groups = [as_group(operands.get(name)) for name, _ in definition.operands]
         properties = {name: value for name, value in attributes.items() if name in definition.properties}
         if SEGMENT_SIZES in definition.properties:
             properties[SEGMENT_SIZES] = _segment_sizes(tuple(map(len, groups)))
@@ -146,7 +157,7 @@ class PTOOp(LazyFormatOp):
         )
 
     def set_operands(self, operands: Operands) -> None:
-        groups = [_as_group(operands.get(name)) for name, _ in self.get_irdl_definition().operands]
+        groups = [as_group(operands.get(name)) for name, _ in self.get_irdl_definition().operands]
         self.operands = [value for group in groups for value in group]
         if SEGMENT_SIZES in self.properties:
             self.properties[SEGMENT_SIZES] = _segment_sizes(tuple(map(len, groups)))
@@ -156,7 +167,7 @@ class PTOOp(LazyFormatOp):
         printer.print_op_attributes(self.properties | self.attributes, reserved_attr_names=(SEGMENT_SIZES, *elsewhere))
 
 
-def _as_group(operand: SSAValue | Sequence[SSAValue] | None) -> Sequence[SSAValue]:
+def as_group(operand: SSAValue | Sequence[SSAValue] | None) -> Sequence[SSAValue]:
     return () if operand is None else (operand,) if isinstance(operand, SSAValue) else operand
 
 
@@ -177,6 +188,10 @@ def function_of(op: Operation) -> FuncOp | None:
     while parent is not None and not isinstance(parent, FuncOp):
         parent = parent.parent_op()
     return parent
+
+
+def parent_of(value: SSAValue) -> SSAValue | None:
+    return value.owner.parent_value() if isinstance(value.owner, PTOOp) else None
 
 
 def functions(module: ModuleOp) -> list[FuncOp]:

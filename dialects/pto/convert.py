@@ -12,10 +12,11 @@ from ptoas.dialects.pto import attributes as attrs
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import RoundMode, SaturationMode
 from ptoas.dialects.pto.base import Operands
-from ptoas.dialects.pto.buffers import known_valid_shape, storage_of
+from ptoas.dialects.pto.buffers import storage_of
 from ptoas.dialects.pto.dps import print_types, scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes, family
 from ptoas.dialects.pto.elementwise import ElementwiseOp
+from ptoas.dialects.pto.extents import known_valid_shape
 from ptoas.dialects.pto.target import REPEAT_BYTES, Arch
 from ptoas.dialects.pto.tile import Tile, shape_text
 from ptoas.dialects.pto.types import TileBufType, element_dtype, tile_of
@@ -65,6 +66,10 @@ class TCvtOp(ElementwiseOp):
     ) -> Self:
         renamed = {_MODE_NAMES.get(word, word): value for word, value in attributes.items()}
         return super().make(operands, result_types, renamed)
+
+    def bears_in_place(self, arch: Arch) -> bool:
+        """A wider dst would overtake the elements that are still to be read."""
+        return tile_of(self.dst).element_bytes <= tile_of(self.src).element_bytes
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" ins(")

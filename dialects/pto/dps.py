@@ -11,7 +11,7 @@ from xdsl.printer import Printer
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.base import Operands, PTOOp
 from ptoas.dialects.pto.dtypes import COPYABLE, DTYPE_BYTES, DTypes, is_scalar
-from ptoas.dialects.pto.effects import Access, Kind, Role
+from ptoas.dialects.pto.effects import SCALAR_LOOP_FLAGS, Access, FlagId, Kind, Padded, Role
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, Space, round_up
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import TileBufType, element_dtype
@@ -129,6 +129,8 @@ class VectorOp(DpsOp):
     SCRATCH: ClassVar[tuple[str, ...]] = ("tmp",)
     SCRATCH_ON_A5: ClassVar[bool] = False
     """a5's library takes a `tmp` tile for most ops only to match a3's signature."""
+    PADDED: ClassVar[tuple[str, ...]] = ("tmp",)
+    """The tiles of which the library may touch any element, whatever their valid shape."""
     DTYPES: ClassVar[DTypes] = COPYABLE
     ONE_DTYPE: ClassVar[tuple[str, ...]] = ("src", "src0", "src1", "dst")
     """The operands whose element types agree and are among `DTYPES`."""
@@ -144,11 +146,33 @@ class VectorOp(DpsOp):
     def check_form(self, arch: Arch) -> None:
         pass
 
+    def overwritten_inputs(self, arch: Arch) -> tuple[str, ...]:
+        """The inputs that the library also uses as working space."""
+        return ()
+
+    def is_padded(self, name: str) -> bool:
+        return name in self.PADDED
+
     def accesses(self, arch: Arch) -> list[Access]:
-        found = super().accesses(arch)
-        if arch is Arch.A5 and not self.SCRATCH_ON_A5:
-            return [access for access in found if access.role is not Role.SCRATCH]
-        return found
+        roles = (
+            (self.READS, Role.READ),
+            (self.WRITES + self.overwritten_inputs(arch), Role.WRITE),
+            (self.SCRATCH if arch is Arch.A3 or self.SCRATCH_ON_A5 else (), Role.SCRATCH),
+        )
+        found = [
+            Access(Padded(value) if self.is_padded(name) else value, role)
+            for names, role in roles
+            for name in names
+            if (value := self.operand(name))
+        ]
+        return [*found, Access(hidden, Role.SCRATCH)] if (hidden := self.hidden_scratch(arch)) else found
+
+    def has_scalar_loop(self, arch: Arch) -> bool:
+        """Whether the library does some of the work on the scalar pipe, between flags of its own."""
+        return False
+
+    def library_flags(self, arch: Arch) -> frozenset[FlagId]:
+        return SCALAR_LOOP_FLAGS if self.has_scalar_loop(arch) else frozenset()
 
 
 def scratch_tile(like: SSAValue | str, row_bytes: int, rows: int = 1) -> Tile:

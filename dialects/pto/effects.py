@@ -23,6 +23,14 @@ class FixedBytes(NamedTuple):
     size: int
 
 
+class Reserved(NamedTuple):
+    """On-chip bytes that are in use for as long as the kernel runs."""
+
+    space: Space
+    start: int | SSAValue
+    size: int
+
+
 class Slots(NamedTuple):
     """The slots in which a queue delivers tiles to one memory."""
 
@@ -49,6 +57,12 @@ Target = SSAValue | FixedBytes | Slots | Element | Padded
 class Access(NamedTuple):
     target: Target
     role: Role
+
+    @property
+    def value(self) -> SSAValue | None:
+        """The tile or view, if that is what it touches."""
+        target = self.target.tile if isinstance(self.target, Padded) else self.target
+        return target if isinstance(target, SSAValue) else None
 
 
 class Kind(Enum):
@@ -79,3 +93,12 @@ class FlagId(NamedTuple):
     source: Pipe
     target: Pipe
     event: int
+
+
+def own_flags(*pairs: tuple[Pipe, Pipe]) -> frozenset[FlagId]:
+    """The library takes id 0 for the flags inside most calls."""
+    return frozenset(FlagId(source, target, 0) for source, target in pairs)
+
+
+SCALAR_LOOP_FLAGS = own_flags((Pipe.V, Pipe.S), (Pipe.S, Pipe.V))
+"""Those around a scalar loop inside a vector call. Seen from outside, such a call runs on V alone."""

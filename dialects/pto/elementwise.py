@@ -12,12 +12,10 @@ from ptoas.dialects.pto.attributes import Precision
 from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.dps import VectorOp, scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import FLOATS, NUMBERS, NUMBERS_AND_BF16, DTypes, dtype_of, family
-from ptoas.dialects.pto.effects import Access, FlagId, Padded, Phase, Role
+from ptoas.dialects.pto.effects import Access, Phase, Role
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import element_dtype, tile_of
-
-_SCALAR_LOOP_FLAGS = frozenset({FlagId(Pipe.V, Pipe.S, 0), FlagId(Pipe.S, Pipe.V, 0)})
 
 
 def high_precision(op: PTOOp) -> EnumAttribute[Precision] | None:
@@ -51,41 +49,18 @@ def require_scalar_like(scalar: SSAValue, tile: SSAValue) -> None:
 
 
 class ElementwiseOp(VectorOp):
-    PADDED: ClassVar[tuple[str, ...]] = ("tmp",)
-    """The tiles that the library touches without regard to their valid shape."""
     TAKES_TMP: ClassVar[bool] = False
     """Whether the library has no form without a `tmp` tile. `a3_scratch` gives the one that a3 needs."""
     SCALAR_LOOP_ON_A3: ClassVar[bool] = False
-    """Whether a3's library does some of the work on the scalar pipe, between flags of its own."""
     LIBRARY_LACKS: ClassVar[Mapping[Arch, str]] = {}
     """Those of `DTYPES` that upstream accepts and the library does not."""
-
-    def overwritten_inputs(self, arch: Arch) -> tuple[str, ...]:
-        """The inputs that the library also uses as working space."""
-        return ()
-
-    def accesses(self, arch: Arch) -> list[Access]:
-        roles = (
-            (self.READS, Role.READ),
-            (self.WRITES + self.overwritten_inputs(arch), Role.WRITE),
-            (self.SCRATCH if arch is Arch.A3 or self.SCRATCH_ON_A5 else (), Role.SCRATCH),
-        )
-        return [
-            Access(Padded(value) if self.is_padded(name) else value, role)
-            for names, role in roles
-            for name in names
-            if (value := self.operand(name))
-        ]
 
     def is_padded(self, name: str) -> bool:
         """The library goes over dst's valid region, even where a source's is smaller."""
         return name in self.PADDED or exceeds(tile_of(getattr(self, self.OUTS[0])), tile_of(getattr(self, name)))
 
-    def library_flags(self, arch: Arch) -> frozenset[FlagId]:
-        return _SCALAR_LOOP_FLAGS if arch is Arch.A3 and self.has_scalar_loop_on_a3() else frozenset()
-
-    def has_scalar_loop_on_a3(self) -> bool:
-        return self.SCALAR_LOOP_ON_A3
+    def has_scalar_loop(self, arch: Arch) -> bool:
+        return arch is Arch.A3 and self.SCALAR_LOOP_ON_A3
 
     def missing_scratch(self, arch: Arch) -> Tile | None:
         if not self.TAKES_TMP or self.operand("tmp"):

@@ -1,16 +1,50 @@
-"""Whether a copy's source is sure to be as large as the valid region that it writes."""
+"""What is sure to hold of a tile all its life: its address, its valid sizes, and whether a write covers them."""
 
+from functools import lru_cache
 from math import prod
+from typing import NamedTuple
 
-from xdsl.ir import SSAValue
+from xdsl.ir import SSAValue, Use
 
-from ptoas.dialects.pto.base import constant_of
-from ptoas.dialects.pto.buffers import AllocTileOp, SubViewOp, keeps_valid_shape
+from ptoas.dialects.pto.allocations import AllocOp, MultiTileGetOp, TAssignOp
+from ptoas.dialects.pto.base import PTOOp, constant_of
+from ptoas.dialects.pto.buffers import SetValidShapeOp, SubViewOp
 from ptoas.dialects.pto.types import array_of, tile_of
 from ptoas.dialects.pto.views import PartitionViewOp
 
 Extent = int | SSAValue | None
 """A size: a constant, the value that gives it at run time, or unknown."""
+
+
+class _Changes(NamedTuple):
+    valid_shape: bool
+    address: bool
+    by_tassign: bool
+
+
+@lru_cache(maxsize=1024)
+def _changes(value: SSAValue, newest_use: Use | None) -> _Changes:
+    """What the users may do to a tile. A new use comes first in xDSL's list, and so makes this be asked anew."""
+    users = [use.operation for use in value.uses]
+    return _Changes(
+        # Past a call, control flow or a tassign, the tile may change under another name.
+        any(not isinstance(op, PTOOp) or isinstance(op, SetValidShapeOp | TAssignOp) for op in users),
+        any(op.operand(name) is value for op in users if isinstance(op, PTOOp) for name in op.BINDS),
+        any(isinstance(op, TAssignOp) for op in users),
+    )
+
+
+def keeps_valid_shape(value: SSAValue) -> bool:
+    return not _changes(value, value.first_use).valid_shape
+
+
+def is_rebound(value: SSAValue) -> bool:
+    """Whether an op gives the tile an address at run time."""
+    return _changes(value, value.first_use).address
+
+
+def is_reassigned(value: SSAValue) -> bool:
+    return _changes(value, value.first_use).by_tassign
 
 
 def _extent(static: int | None, given: SSAValue | None) -> Extent:
@@ -21,20 +55,31 @@ def _extent(static: int | None, given: SSAValue | None) -> Extent:
 def _valid_extents(tile: SSAValue) -> tuple[Extent, Extent]:
     """The valid sizes that the tile has all its life."""
     rows, cols = tile_of(tile).valid_shape
-    owner = tile.owner
-    if None not in (rows, cols) or not isinstance(owner, AllocTileOp | SubViewOp) or not keeps_valid_shape(tile):
+    owner = tile.owner.source.owner if isinstance(tile.owner, MultiTileGetOp) else tile.owner
+    if None not in (rows, cols) or not isinstance(owner, AllocOp | SubViewOp) or not keeps_valid_shape(tile):
         return rows, cols
     return _extent(rows, owner.valid_row), _extent(cols, owner.valid_col)
 
 
-def _covers(extents: tuple[Extent, Extent], tile: SSAValue) -> bool:
-    def reaches(have: Extent, need: Extent, room: int) -> bool:
-        if isinstance(have, int):
-            return have >= (need if isinstance(need, int) else room)
-        return have is not None and have is need
+def known_valid_shape(tile: SSAValue) -> tuple[int | None, int | None]:
+    rows, cols = (size if isinstance(size, int) else None for size in _valid_extents(tile))
+    return rows, cols
 
-    shape = tile_of(tile).shape
-    return all(map(reaches, extents, shape, shape)) or all(map(reaches, extents, _valid_extents(tile), shape))
+
+def is_covered(tile: SSAValue, axis: int, written: Extent) -> bool:
+    """Whether `written` rows or columns surely include all the valid ones."""
+    valid = _valid_extents(tile)[axis]
+    if isinstance(written, int):
+        return written >= (valid if isinstance(valid, int) else tile_of(tile).shape[axis])
+    return written is not None and written is valid
+
+
+def _covers(extents: tuple[Extent, Extent], tile: SSAValue) -> bool:
+    return all(is_covered(tile, axis, written) for axis, written in enumerate(extents))
+
+
+def product_covers(lhs: SSAValue, rhs: SSAValue, tile: SSAValue) -> bool:
+    return _covers((_valid_extents(lhs)[0], _valid_extents(rhs)[1]), tile)
 
 
 def tile_covers(source: SSAValue, tile: SSAValue) -> bool:

@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.irdl import opt_prop_def
 
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import BLayout, PadValue, PadValueAttr, SLayout, TFillPadMode
+from ptoas.dialects.pto.attributes import PadValue, PadValueAttr, TFillPadMode
 from ptoas.dialects.pto.buffers import require_own_pitch, storage_of
 from ptoas.dialects.pto.dps import DpsOp, tile_operand
 from ptoas.dialects.pto.effects import Access, Padded, Phase, Role
@@ -70,7 +70,7 @@ class TFillPadOp(DpsOp):
         dst = tile_of(self.dst)
         if self.is_in_mat and dst.pad is not PadValue.Zero:
             yield f"pads a mat tile with {dst.pad}, but the library pads those with zero only"
-        if self.is_in_mat and (dst.blayout, dst.slayout) != (BLayout.ColMajor, SLayout.RowMajor):
+        if self.is_in_mat and not dst.is_nz:
             yield "pads a mat tile that lacks blayout=col_major, slayout=row_major, which the library demands"
 
     def pipe(self, arch: Arch) -> Pipe:

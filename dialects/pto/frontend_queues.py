@@ -10,10 +10,11 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from ptoas.dialects.pto import rules
+from ptoas.dialects.pto.allocations import check_valid_operands
 from ptoas.dialects.pto.attributes import AddressSpaceAttr, KernelKind
 from ptoas.dialects.pto.base import SEGMENTED, PTOOp, arch_of
-from ptoas.dialects.pto.buffers import check_valid_operands
 from ptoas.dialects.pto.dps import print_typed_operands
+from ptoas.dialects.pto.effects import Reserved
 from ptoas.dialects.pto.queue_ends import Direction, QueueEndOp, QueueOp, SettingsOp
 from ptoas.dialects.pto.queue_transfers import ENTRY, Move, TransferOp
 from ptoas.dialects.pto.target import Arch, Space
@@ -46,6 +47,10 @@ class ReserveBufferOp(_BufferOp):
     auto = prop_def(BoolAttr, prop_name="autoAlloc")
     base = opt_prop_def(IntegerAttr[I32])
     SETTINGS: ClassVar = ("name", "size", "location", "auto", "base")
+
+    def reserved_bytes(self) -> Iterator[Reserved]:
+        if self.base is not None:
+            yield Reserved(self.space.data, self.base.value.data, self.size.value.data)
 
     def check(self, arch: Arch) -> None:
         rules.require(self.size.value.data > 0, "expects size to be greater than 0")

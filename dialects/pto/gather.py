@@ -10,12 +10,13 @@ from xdsl.utils.exceptions import VerifyException
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.base import SEGMENTED
-from ptoas.dialects.pto.buffers import known_valid_shape, require_own_pitch, storage_of
+from ptoas.dialects.pto.buffers import require_own_pitch, storage_of
 from ptoas.dialects.pto.dps import scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes, family, is_scalar
 from ptoas.dialects.pto.effects import Access, Padded, Phase, Role
+from ptoas.dialects.pto.extents import is_covered, known_valid_shape
 from ptoas.dialects.pto.modes import CmpMode, CmpModeAttr
-from ptoas.dialects.pto.reshaping import ReshapingOp, is_covered
+from ptoas.dialects.pto.reshaping import ReshapingOp
 from ptoas.dialects.pto.selection import MaskPattern, SelectionOp
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, Space
 from ptoas.dialects.pto.tile import Tile, shape_text

@@ -10,6 +10,7 @@ from ptoas.dialects.pto.attributes import AccPhase, AccPhaseAttr, BLayout, SLayo
 from ptoas.dialects.pto.buffers import require_own_pitch
 from ptoas.dialects.pto.dps import DpsOp, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes, family
+from ptoas.dialects.pto.extents import product_covers
 from ptoas.dialects.pto.rules import COLS, ROWS
 from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.tile import Tile, shape_text
@@ -31,11 +32,15 @@ def _agree(first: Tile, first_axis: int, second: Tile, second_axis: int) -> bool
 class MatmulOp(DpsOp):
     accPhase = opt_prop_def(AccPhaseAttr, default_value=AccPhaseAttr(AccPhase.Unspecified))
     PIPE: ClassVar[Pipe | None] = Pipe.M
-    FILLS: ClassVar[bool] = True
     READS: ClassVar[tuple[str, ...]] = ("acc_in", "lhs", "lhs_scale", "rhs", "rhs_scale", "bias")
     DTYPES: ClassVar[DTypes] = DTypes("i8 f16 bf16 f32", a5_also="f8 hif8")
     ONE_ROW: ClassVar[bool] = False
     """Whether lhs and dst are vectors."""
+
+    def fills(self, arch: Arch) -> bool:
+        lhs, rhs, dst = map(self.operand, ("lhs", "rhs", "dst"))
+        assert lhs and rhs and dst
+        return product_covers(lhs, rhs, dst)
 
     def check(self, arch: Arch) -> None:
         rules.in_space(self, Space.LEFT, "lhs")

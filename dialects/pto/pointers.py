@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from xdsl.dialects.builtin import IntegerType, MemRefType, NoneAttr, i64
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def, result_def, traits_def
 from xdsl.traits import Pure
 
@@ -68,9 +68,8 @@ class CastPtrOp(PointerCastOp):
     result = result_def()
     SYNTAX: ClassVar = "$input attr-dict `:` type($input) `->` type($result)"
 
-    @property
-    def DERIVES(self) -> bool:  # type: ignore[override]
-        return isinstance(self.input.type, PtrType) and isinstance(self.result.type, PtrType)
+    def parent_value(self) -> SSAValue | None:
+        return self.input if isinstance(self.input.type, PtrType) and isinstance(self.result.type, PtrType) else None
 
     def check(self, arch: Arch) -> None:
         source, result = self.input.type, self.result.type

@@ -11,10 +11,10 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from ptoas.dialects.pto import rules
+from ptoas.dialects.pto.allocations import DeclareTileOp
 from ptoas.dialects.pto.base import SEGMENTED, PTOOp, is_parameter
-from ptoas.dialects.pto.buffers import DeclareTileOp
 from ptoas.dialects.pto.dps import print_typed_operands
-from ptoas.dialects.pto.effects import Access, Kind, Phase, Role, Slots
+from ptoas.dialects.pto.effects import Access, Kind, Phase, Reserved, Role, Slots
 from ptoas.dialects.pto.queue_ends import Direction, QueueEndOp
 from ptoas.dialects.pto.queue_transfers import ENTRY, Move, TransferOp
 from ptoas.dialects.pto.target import CROSS_CORE_FLAGS, Arch, Pipe, Space
@@ -58,6 +58,11 @@ class InitializePipeOp(QueueEndOp):
         if self.direction is Direction.DIR_BOTH:
             return self.operand("local_addr" if space is Space.VEC else "peer_local_addr")
         return self.operand("local_addr") if space is self.direction.consumer_space else None
+
+    def reserved_bytes(self) -> Iterator[Reserved]:
+        for space in (Space.VEC, Space.MAT):
+            if base := self.consumer_base(space):
+                yield Reserved(space, base, self.local_slots * self.slot_size.value.data)
 
     def check(self, arch: Arch) -> None:
         super().check(arch)

@@ -5,11 +5,12 @@ from typing import ClassVar
 from xdsl.irdl import opt_operand_def
 
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.buffers import known_valid_shape, storage_of
+from ptoas.dialects.pto.buffers import storage_of
 from ptoas.dialects.pto.dps import scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes
-from ptoas.dialects.pto.effects import Access, FlagId, Padded, Phase, Role
-from ptoas.dialects.pto.reshaping import SCALAR_LOOP_FLAGS, ReshapingOp, is_covered, own_flags
+from ptoas.dialects.pto.effects import SCALAR_LOOP_FLAGS, Access, FlagId, Padded, Phase, Role, own_flags
+from ptoas.dialects.pto.extents import is_covered, known_valid_shape
+from ptoas.dialects.pto.reshaping import ReshapingOp
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, round_up
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import TileBufType, tile_of

@@ -10,7 +10,8 @@ from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.dps import scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import COPYABLE, NUMBERS_AND_BF16, DTypes, is_integer
 from ptoas.dialects.pto.effects import Kind
-from ptoas.dialects.pto.reshaping import ReshapingOp, is_covered, require_elements
+from ptoas.dialects.pto.extents import is_covered
+from ptoas.dialects.pto.reshaping import ReshapingOp, require_elements
 from ptoas.dialects.pto.target import BLOCK_BYTES, REPEAT_BYTES, Arch, round_up
 from ptoas.dialects.pto.tile import Tile, shape_text
 from ptoas.dialects.pto.types import TileBufType, tile_of
@@ -203,6 +204,10 @@ class TColSumOp(_AlongColumns):
     INNER_ATTRIBUTES: ClassVar = ("isBinary",)
     ONE_DTYPE: ClassVar = ("src", "tmp", "dst")
     SCRATCH_ON_A5: ClassVar = True
+
+    def bears_in_place(self, arch: Arch) -> bool:
+        """The sum grows in dst from src's first row on."""
+        return not self.isBinary
 
     def check_form(self, arch: Arch) -> None:
         super().check_form(arch)

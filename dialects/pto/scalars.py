@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from xdsl.dialects.builtin import IndexType, i64
+from xdsl.ir import SSAValue
 from xdsl.irdl import operand_def, result_def, traits_def, var_operand_def
 from xdsl.traits import Pure
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.base import PTOOp, constant_of
+from ptoas.dialects.pto.buffers import storage_of
 from ptoas.dialects.pto.dps import DpsOp, tile_operand
 from ptoas.dialects.pto.dtypes import is_scalar
 from ptoas.dialects.pto.effects import Access, Element, Padded, Role
@@ -21,6 +23,12 @@ def _check_element(op: PTOOp, container: str) -> None:
     value = op.operand("value")
     rules.require(value and is_scalar(value.type), "expects value to be an integer or a float")
     rules.same_dtype(op, container, "value")
+
+
+def _check_offset(tile: SSAValue, offset: SSAValue) -> None:
+    storage, index = storage_of(tile), constant_of(offset) or 0
+    count = storage.size_bytes // storage.element_bytes
+    rules.require(0 <= index < count, f"has the offset {index}, but the tile has {count} elements")
 
 
 class LoadScalarOp(PTOOp):
@@ -79,6 +87,7 @@ class TGetValOp(PTOOp):
     def check(self, arch: Arch) -> None:
         rules.in_space(self, Space.VEC, "src")
         _check_element(self, "src")
+        _check_offset(self.src, self.offset)
 
     def accesses(self, arch: Arch) -> list[Access]:
         return [Access(Padded(self.src), Role.READ)]
@@ -97,6 +106,7 @@ class TSetValOp(DpsOp):
     def check(self, arch: Arch) -> None:
         rules.in_space(self, Space.VEC, "dst")
         _check_element(self, "dst")
+        _check_offset(self.dst, self.offset)
 
     def accesses(self, arch: Arch) -> list[Access]:
         return [Access(Padded(self.dst), Role.WRITE)]

@@ -11,11 +11,11 @@ from xdsl.printer import Printer
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.base import SEGMENTED, Operands, constant_of
-from ptoas.dialects.pto.buffers import known_valid_shape
 from ptoas.dialects.pto.dps import parse_typed_operands, print_types, scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import FLOATS, DTypes
-from ptoas.dialects.pto.effects import FlagId
-from ptoas.dialects.pto.reshaping import ReshapingOp, is_covered, own_flags, parse_types_of, scaled
+from ptoas.dialects.pto.effects import FlagId, own_flags
+from ptoas.dialects.pto.extents import is_covered, known_valid_shape
+from ptoas.dialects.pto.reshaping import ReshapingOp, parse_types_of, scaled
 from ptoas.dialects.pto.target import Arch, Pipe, round_up
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import TileBufType, tile_of

@@ -1,28 +1,11 @@
-"""What passes need to know of hand-written synchronisation, and the ops with which they write their own."""
+"""What passes need to know of hand-written synchronisation."""
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
-from ptoas.dialects.pto.barriers import BarrierOp, CmoCacheInvalidOp, FenceBarrierAllOp, barrier_phase
 from ptoas.dialects.pto.buffer_ids import BufferIdOp
-from ptoas.dialects.pto.cross_core import SyncAllOp
 from ptoas.dialects.pto.effects import FlagId
-from ptoas.dialects.pto.flags import AnyFlagOp, FlagOp, SetFlagDynOp, SetFlagOp, WaitFlagDynOp, WaitFlagOp
-
-__all__ = [
-    "BarrierOp",
-    "CmoCacheInvalidOp",
-    "FenceBarrierAllOp",
-    "FlagOp",
-    "SetFlagDynOp",
-    "SetFlagOp",
-    "SyncAllOp",
-    "WaitFlagDynOp",
-    "WaitFlagOp",
-    "barrier_phase",
-    "is_synchronised_by_hand",
-    "pending_flags",
-]
+from ptoas.dialects.pto.flags import AnyFlagOp
 
 
 def is_synchronised_by_hand(function: FuncOp) -> bool:

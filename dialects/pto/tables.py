@@ -13,12 +13,12 @@ from xdsl.utils.str_enum import StrEnum
 
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import Layout, LayoutAttr, SLayout, Spaced
-from ptoas.dialects.pto.base import PTOOp
+from ptoas.dialects.pto.base import PTOOp, parent_of
 from ptoas.dialects.pto.buffers import require_own_pitch
 from ptoas.dialects.pto.dps import DpsOp, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes, family
-from ptoas.dialects.pto.effects import Access, FlagId, Padded, Phase, Role
-from ptoas.dialects.pto.reshaping import SCALAR_LOOP_FLAGS, may_equal, own_flags
+from ptoas.dialects.pto.effects import SCALAR_LOOP_FLAGS, Access, FlagId, Padded, Phase, Role, own_flags
+from ptoas.dialects.pto.reshaping import may_equal
 from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.tile import Tile, shape_text
 from ptoas.dialects.pto.types import TileBufType, ViewType, array_of, tile_of
@@ -83,8 +83,8 @@ class ScatterConflictAttr(Spaced, EnumAttribute[ScatterConflict]):
 def _lineage(view: SSAValue) -> list[SSAValue]:
     """The view, and each view or pointer that it is cut from."""
     found = [view]
-    while isinstance(owner := found[-1].owner, PTOOp) and owner.DERIVES:
-        found.append(owner.operands[0])
+    while parent := parent_of(found[-1]):
+        found.append(parent)
     return found
 
 

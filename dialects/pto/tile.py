@@ -55,6 +55,10 @@ class Tile(NamedTuple):
         return self.slayout is not SLayout.NoneBox
 
     @property
+    def is_nz(self) -> bool:
+        return not self.is_row_major and self.slayout is SLayout.RowMajor
+
+    @property
     def box(self) -> tuple[int, int]:
         """The rows and columns of one box. A tile without boxes counts as boxes of one element."""
         if not self.is_boxed:

@@ -5,10 +5,10 @@ from xdsl.ir import Operation
 from xdsl.traits import SymbolTable
 
 from ptoas.dialects.diagnostics import about, op_error
+from ptoas.dialects.pto.allocations import AllocOp, DeclareTileOp
 from ptoas.dialects.pto.barriers import BarrierOp, BarrierSyncOp, FenceBarrierAllOp, TSyncOp
 from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.buffer_ids import BufferIdOp
-from ptoas.dialects.pto.buffers import AllocOp, DeclareTileOp
 from ptoas.dialects.pto.cross_core import CrossCoreOp, SyncAllOp
 from ptoas.dialects.pto.dtypes import is_scalar
 from ptoas.dialects.pto.flags import AnyFlagOp

@@ -14,7 +14,7 @@ from xdsl.utils.str_enum import StrEnum
 
 from ptoas.dialects.pto import attributes as attrs
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import AtomicType, PadValue, SLayout, STPhase
+from ptoas.dialects.pto.attributes import AtomicType, PadValue, STPhase
 from ptoas.dialects.pto.base import SEGMENTED, Operands
 from ptoas.dialects.pto.dps import DpsOp, print_typed_operands, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes, family
@@ -81,8 +81,7 @@ class TLoadOp(_InboundOp):
         super().check(arch)
         dst = tile_of(self.dst)
         if arch is Arch.A5 and dst.space is Space.VEC and dst.is_boxed:
-            is_nz = not dst.is_row_major and dst.slayout is SLayout.RowMajor
-            rules.require(is_nz, "expects a boxed vec dst to use blayout=col_major, slayout=row_major on a5")
+            rules.require(dst.is_nz, "expects a boxed vec dst to use blayout=col_major, slayout=row_major on a5")
         if arch is Arch.A5 and dst.element_bytes == 8:
             rules.require(dst.pad in (PadValue.Null, PadValue.Zero), f"cannot pad {dst.dtype} with {dst.pad} on a5")
 

@@ -28,7 +28,6 @@ from ptoas.dialects.pto.tile import Tile, shape_text
 from ptoas.dialects.pto.types import TileBufType, tile_of
 
 _CUBE_INPUTS = DTypes("i8 f16 bf16 f32", a5_also="f8 hif8 f4")
-_NZ = (BLayout.ColMajor, SLayout.RowMajor)
 
 
 class TInsertMode(StrEnum):
@@ -62,7 +61,7 @@ class WindowOp(TileMoveOp):
         src, dst = tile_of(self.src), tile_of(self.dst)
         rules.require(arch is Arch.A5 or not self.accToVecMode, "takes accToVecMode only on a5")
         if src.space is Space.ACC:
-            rules.require(_layout(src) == _NZ, "expects an acc src to use blayout=col_major, slayout=row_major")
+            rules.require(src.is_nz, "expects an acc src to use blayout=col_major, slayout=row_major")
         else:
             rules.same_dtype(self, "src", "dst")
         if self.route == VEC_TO_VEC:
@@ -133,11 +132,11 @@ class TInsertOp(WindowOp):
         src, dst = tile_of(self.src), tile_of(self.dst)
         if self.tinsertMode:
             rules.require(
-                self.route == VEC_TO_MAT and _layout(src) == _NZ,
+                self.route == VEC_TO_MAT and src.is_nz,
                 "takes tinsertMode only from vec to mat, for a src with blayout=col_major, slayout=row_major",
             )
         if self.route == (Space.ACC, Space.MAT):
-            rules.require(_layout(dst) == _NZ, "expects a mat dst to use blayout=col_major, slayout=row_major")
+            rules.require(dst.is_nz, "expects a mat dst to use blayout=col_major, slayout=row_major")
         if self.route == VEC_TO_VEC:
             rules.require(
                 src.rows <= dst.rows and src.cols <= dst.cols,

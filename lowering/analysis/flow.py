@@ -3,6 +3,7 @@
 The work is in proportion to those points and not to the function, so it can be asked once for each tile.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -96,6 +97,12 @@ def merged(ranges: list[Range]) -> list[Range]:
         else:
             result.append(each)
     return result
+
+
+def contains(ranges: list[Range], point: int) -> bool:
+    """The list is merged."""
+    at = bisect_left(ranges, point, key=lambda each: each.high)
+    return at < len(ranges) and ranges[at].low <= point
 
 
 def common(first: list[Range], second: list[Range]) -> list[Range]:

@@ -6,22 +6,13 @@ from typing import NamedTuple
 from xdsl.dialects import func
 from xdsl.ir import SSAValue
 
+from ptoas.dialects.pto.allocations import AllocOp, DeclareTileOp, MultiTileGetOp, slot_stride
 from ptoas.dialects.pto.attributes import Layout
-from ptoas.dialects.pto.base import PTOOp, is_parameter
-from ptoas.dialects.pto.buffers import (
-    AllocOp,
-    DeclareTileOp,
-    MultiTileGetOp,
-    ReinterpretOp,
-    SubViewOp,
-    is_reassigned,
-    is_rebound,
-    known_valid_shape,
-    slot_stride,
-    storage_of,
-)
+from ptoas.dialects.pto.base import is_parameter, parent_of
+from ptoas.dialects.pto.buffers import ReinterpretOp, SubViewOp, storage_of
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES
 from ptoas.dialects.pto.effects import Element, FixedBytes, Padded, Slots, Target
+from ptoas.dialects.pto.extents import is_reassigned, is_rebound, known_valid_shape
 from ptoas.dialects.pto.queues import InitializePipeOp, TPopOp
 from ptoas.dialects.pto.target import Space
 from ptoas.dialects.pto.types import MultiTileBufType, PtrType, TileBufType, ViewType, array_of, element_dtype, tile_of
@@ -292,11 +283,6 @@ def _overhang(value: SSAValue) -> int:
 
 def _space_of(value: SSAValue) -> Space:
     return value.type.data.space if isinstance(value.type, TileBufType | PtrType) else Space.GM
-
-
-def parent_of(value: SSAValue) -> SSAValue | None:
-    """The tile, view or pointer that `value` is a part of."""
-    return value.owner.operands[0] if isinstance(value.owner, PTOOp) and value.owner.DERIVES else None
 
 
 def _uncast(value: SSAValue) -> SSAValue:

@@ -19,6 +19,13 @@ def is_loop(op: Operation | None) -> bool:
     return isinstance(op, scf.ForOp | scf.WhileOp)
 
 
+def loops_around(op: Operation) -> Iterator[Operation]:
+    """From the innermost outwards."""
+    while parent := op.parent_op():
+        if is_loop(op := parent):
+            yield op
+
+
 def yield_targets(op: scf.YieldOp) -> Sequence[SSAValue]:
     """A loop's variables for the next iteration, or a branch's results."""
     parent = op.parent_op()

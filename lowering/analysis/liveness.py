@@ -5,19 +5,21 @@ Views count as uses of their name. An op reads at one point and writes at the ne
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from heapq import heappop, heappush
 from typing import NamedTuple
 
 from xdsl.dialects import func, scf
 from xdsl.ir import Block, Operation, SSAValue
 
-from ptoas.dialects.pto.base import PTOOp
-from ptoas.dialects.pto.buffers import AllocOp, ReinterpretOp, keeps_valid_shape, known_valid_shape
-from ptoas.dialects.pto.effects import Padded, Role
+from ptoas.dialects.pto.allocations import AllocOp
+from ptoas.dialects.pto.base import PTOOp, constant_of, parent_of
+from ptoas.dialects.pto.buffers import ReinterpretOp, SubViewOp, storage_of
+from ptoas.dialects.pto.effects import Role
+from ptoas.dialects.pto.extents import keeps_valid_shape, known_valid_shape
 from ptoas.dialects.pto.target import Arch, Pipe
 from ptoas.dialects.pto.types import MultiTileBufType, TileBufType, tile_of
-from ptoas.lowering.analysis.flow import Arm, Construct, Event, common, may_hold, merged
-from ptoas.lowering.analysis.footprints import parent_of
+from ptoas.lowering.analysis.flow import Arm, Construct, Event, common, contains, may_hold, merged
 from ptoas.lowering.analysis.handovers import handovers, is_loop
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Values
@@ -45,16 +47,21 @@ class Reuse(NamedTuple):
     op: PTOOp
     source: SSAValue
     target: SSAValue
-    is_required: bool
 
 
 class Liveness:
-    def __init__(self, function: func.FuncOp, arch: Arch) -> None:
+    def __init__(self, function: func.FuncOp, arch: Arch, held_by_callee: Callable[[func.CallOp], list[int]]) -> None:
+        """`held_by_callee` gives the positions of the arguments that stay in use after a call."""
         self.uses: list[Use] = []
         """In the order of the text."""
         self.sources: dict[SSAValue, list[SSAValue]] = defaultdict(list)
-        """For a name that is no allocation, the tiles that are handed to it."""
+        """For each name, the tiles that are handed to it, or that must live as long as it does."""
         self.reuses: list[Reuse] = []
+        self.ties: list[Reuse] = []
+        """Where the library takes an input to be at the output's address."""
+        self._reach: dict[SSAValue, int] = defaultdict(int)
+        """How far from a name's start its windows are written, which for one that overhangs is past its end."""
+        self._held_by_callee = held_by_callee
         self.calls: dict[int, func.CallOp] = {}
         self.allocations: list[AllocOp] = []
         self.held: set[SSAValue] = set()
@@ -63,11 +70,18 @@ class Liveness:
         self._born: dict[SSAValue, Event] = {}
         self.body = Arm(0)
         self._walk(function.body.block, self.body)
+        self._source_names = {name: list(map(self.name_of, tiles)) for name, tiles in self.sources.items()}
+        self.targets: dict[SSAValue, list[SSAValue]] = {}
+        for target, names in self._source_names.items():
+            for name in names:
+                self.targets.setdefault(name, []).append(target)
         by_name: dict[SSAValue, list[Use]] = defaultdict(list)
         for use in self.uses:
             by_name[use.name].append(use)
         self.overwrites: set[Use] = set()
         """The writes that leave nothing of the tile's old value."""
+        self.unwritten_reads: dict[SSAValue, Use] = {}
+        """For an allocation, the first read that no write can come before."""
         self.live = {name: self._live(name, uses) for name, uses in by_name.items()}
 
     def name_of(self, value: SSAValue) -> SSAValue:
@@ -77,21 +91,32 @@ class Liveness:
         """Whether the value starts where its name does, and is as large."""
         return self._names.get(value, (value, True))[1]
 
-    def roots(self, name: SSAValue) -> list[AllocOp]:
-        """The allocations that the name may stand for."""
-        return [each.owner for each in self._origins(name) if isinstance(each.owner, AllocOp)]
+    def birth(self, name: SSAValue) -> int:
+        return self._born[name].point
 
-    def is_whole_of_roots(self, name: SSAValue) -> bool:
-        return all(self.is_whole(source) for each in self._origins(name) for source in self.sources.get(each, ()))
+    def is_live(self, name: SSAValue, point: int) -> bool:
+        return contains(self.live.get(name, []), point)
 
-    def _origins(self, name: SSAValue) -> list[SSAValue]:
-        found, seen = [name], {name}
-        for each in found:
-            for source in map(self.name_of, self.sources.get(each, ())):
-                if source not in seen:
-                    seen.add(source)
-                    found.append(source)
-        return found
+    def extent(self, op: AllocOp) -> int:
+        """The bytes that one run of an allocation needs."""
+        return max(op.size_bytes, self._reach[op.results[0]])
+
+    def spread(self, masks: dict[SSAValue, int], *, forward: bool) -> dict[SSAValue, int]:
+        """Adds each name's bits to those of the names that it is handed to or, going backward, that it is handed."""
+        edges, sign = (self.targets, 1) if forward else (self._source_names, -1)
+        masks = dict(masks)
+        # In the order of the text, only a back edge makes a name come up again.
+        pending = {sign * self._born[name].point: name for name in masks}
+        queue = sorted(pending)
+        while queue:
+            name = pending.pop(heappop(queue))
+            for other in edges.get(name, ()):
+                if masks[name] & ~masks.get(other, 0):
+                    masks[other] = masks.get(other, 0) | masks[name]
+                    if (key := sign * self._born[other].point) not in pending:
+                        pending[key] = other
+                        heappush(queue, key)
+        return masks
 
     def _next(self) -> int:
         self._point += 1
@@ -168,28 +193,35 @@ class Liveness:
         reuses = list(self._reuses(op))
         self.reuses += reuses
         reusable = {reuse.source for reuse in reuses}
-        accesses = [(phase.pipe, *access) for phase in op.phases(self._arch) for access in phase.accesses]
-        for pipe, target, role in sorted(accesses, key=lambda access: access[2] is not Role.READ):
-            value = target.tile if isinstance(target, Padded) else target
-            if isinstance(value, SSAValue) and _is_tile(value):
+        if (tied := op.operand(op.tied_input())) and (dst := op.operand("dst")):
+            self.ties.append(Reuse(op, tied, dst))
+        accesses = [(phase.pipe, access) for phase in op.phases(self._arch) for access in phase.accesses]
+        for pipe, access in sorted(accesses, key=lambda each: each[1].role is not Role.READ):
+            if (value := access.value) and _is_tile(value):
                 # An input is in use until the op has written its outputs, unless they may take its place.
-                is_early = role is Role.READ and value in reusable
-                self._add(op, value, reading if is_early else reading + 1, arm, role, pipe, target is not value)
+                is_early, is_padded = access.role is Role.READ and value in reusable, access.target is not value
+                self._add(op, value, reading if is_early else reading + 1, arm, access.role, pipe, is_padded)
+                if is_padded and access.role is not Role.READ:
+                    name = self.name_of(value)
+                    self._reach[name] = max(self._reach[name], _end_of_window(value))
+        bound = [self.name_of(value) for value in filter(None, map(op.operand, op.BINDS))]
         for value in filter(None, map(op.operand, op.HOLDS)):
             self._add(op, value, reading + 1, arm, Role.READ)
-            self.held.add(self.name_of(value))
+            if bound and isinstance(bound[0].owner, AllocOp) and bound[0].owner.parent is op.parent:
+                self.sources[bound[0]].append(value)
+            else:
+                self.held.add(self.name_of(value))
 
     def _reuses(self, op: PTOOp) -> Iterator[Reuse]:
         if (target := op.operand("dst")) is None or not _is_tile(target):
             return
-        names = op.in_place_inputs(self._arch)
+        names = (*op.in_place_inputs(self._arch), op.tied_input())
         # An operand that also stands where it may not be overwritten is not reusable.
-        others = {value for name in op.READS if name not in (*names, op.tied_input()) and (value := op.operand(name))}
-        for name in dict.fromkeys((*names, op.tied_input())):
-            if (source := op.operand(name)) and _is_tile(source) and source not in others:
-                is_whole = self.is_whole(source) and self.is_whole(target)
-                if is_whole and _geometry(source) == _geometry(target):
-                    yield Reuse(op, source, target, name == op.tied_input())
+        others = {value for name in op.READS if name not in names and (value := op.operand(name))}
+        for source in dict.fromkeys(filter(None, map(op.operand, names))):
+            is_whole = _is_tile(source) and self.is_whole(source) and self.is_whole(target)
+            if is_whole and source not in others and _geometry(source) == _geometry(target):
+                yield Reuse(op, source, target)
 
     def _add_unseen(self, op: func.CallOp | func.ReturnOp, point: int, arm: Arm) -> None:
         tiles = list(filter(_is_tile, op.operands))
@@ -201,6 +233,7 @@ class Liveness:
                 self._add(op, value, point, arm, Role.WRITE)
             for result in filter(_is_tile, op.results):
                 self.sources[result] += tiles
+            self.held.update(self.name_of(op.arguments[index]) for index in self._held_by_callee(op))
 
     def _live(self, name: SSAValue, uses: list[Use]) -> list[Range]:
         born, writes = self._born[name], [use for use in uses if use.writes]
@@ -208,10 +241,16 @@ class Liveness:
         reads = [Event(use.point, use.arm, True) for use in uses if not use.writes]
         kills = [Event(use.point, use.arm, False) for use in overwrites]
         live = may_hold([born, *reads, *kills], born.arm, forward=False)
-        if writes and isinstance(name.owner, AllocOp):
+        if isinstance(name.owner, AllocOp):
             # Until its first write a tile holds nothing. Under another name it may be written unseen.
             starts = [Event(use.point, use.arm, True) for use in uses if use.writes or use.pipe is None]
-            live = common(live, may_hold(starts, born.arm, forward=True))
+            written = may_hold(starts, born.arm, forward=True)
+            # An op's own write does not come before its read.
+            if unwritten := [
+                use for use in uses if use.pipe and not use.writes and not contains(written, use.point - 1)
+            ]:
+                self.unwritten_reads[name] = unwritten[0]
+            live = common(live, written) if writes else live
         return merged(live + [Range(use.point, use.point) for use in uses])
 
     def _overwrites(self, name: SSAValue, writes: list[Use]) -> list[Use]:
@@ -232,6 +271,18 @@ def _is_tile(value: SSAValue) -> bool:
 
 def _size(value: SSAValue) -> int:
     return tile_of(value).size_bytes
+
+
+def _end_of_window(value: SSAValue) -> int:
+    """An offset that is no constant is taken to stay inside the parent."""
+    runs, pitch, length = storage_of(value).window(*tile_of(value).shape)
+    end = (runs - 1) * pitch + length if isinstance(value.owner, SubViewOp) else 0
+    while parent := parent_of(value):
+        if isinstance(value.owner, SubViewOp):
+            steps = zip(value.owner.offsets, storage_of(parent).byte_strides, strict=True)
+            end += sum((constant_of(offset) or 0) * stride for offset, stride in steps)
+        value = parent
+    return end
 
 
 def _geometry(value: SSAValue) -> tuple[object, ...]:

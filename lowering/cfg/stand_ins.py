@@ -7,8 +7,8 @@ from xdsl.traits import NoMemoryEffect
 
 from ptoas.dialects.branches import home_of
 from ptoas.dialects.diagnostics import op_error
+from ptoas.dialects.pto.allocations import DeclareTileOp
 from ptoas.dialects.pto.base import PTOOp, constant_of
-from ptoas.dialects.pto.buffers import DeclareTileOp
 from ptoas.dialects.pto.dtypes import is_scalar
 from ptoas.dialects.pto.types import TileBufType
 
@@ -47,7 +47,7 @@ def _may_run_early(op: Operation) -> bool:
     takes_memory = any(not is_scalar(operand.type) for operand in op.operands)
     takes_tile = any(isinstance(operand.type, TileBufType) for operand in op.operands)
     is_pure = op.ONLY_YIELDS or op.has_trait(NoMemoryEffect)
-    return is_pure and not takes_tile and (op.DERIVES or not takes_memory)
+    return is_pure and not takes_tile and (op.parent_value() is not None or not takes_memory)
 
 
 def stand_in(value: SSAValue, branch: Operation) -> Operation:

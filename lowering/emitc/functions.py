@@ -6,8 +6,8 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import about, op_error
+from ptoas.dialects.pto.barriers import BarrierOp
 from ptoas.dialects.pto.base import PTOOp, arch_of, function_of, functions, is_entry, kernel_kind
-from ptoas.dialects.pto.sync import BarrierOp
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.emitc.control import CORE_MACROS, start_core
 from ptoas.lowering.emitc.names import Names

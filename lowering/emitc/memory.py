@@ -6,7 +6,7 @@ from math import prod
 from xdsl.ir import SSAValue
 
 from ptoas.dialects.diagnostics import op_error
-from ptoas.dialects.pto import buffers
+from ptoas.dialects.pto import allocations, buffers, extents
 from ptoas.dialects.pto.base import is_parameter
 from ptoas.dialects.pto.dtypes import is_integer
 from ptoas.dialects.pto.types import tile_of
@@ -30,42 +30,42 @@ def _declare_sized(writer: Writer, value: SSAValue, sizes: list[str]) -> str:
     return name
 
 
-@handles(buffers.AllocTileOp)
-def _alloc_tile(writer: Writer, op: buffers.AllocTileOp) -> None:
+@handles(allocations.AllocTileOp)
+def _alloc_tile(writer: Writer, op: allocations.AllocTileOp) -> None:
     if op.addr is None:
         raise op_error(op, "has no address")
     name = _declare_tile(writer, op.result, (op.valid_row, op.valid_col))
     writer.code.add(f"TASSIGN({name}, {writer[op.addr]});", serves=name)
 
 
-@handles(buffers.AllocMultiTileOp)
-def _alloc_slots(writer: Writer, op: buffers.AllocMultiTileOp) -> None:
+@handles(allocations.AllocMultiTileOp)
+def _alloc_slots(writer: Writer, op: allocations.AllocMultiTileOp) -> None:
     """Each pto.multi_tile_get declares its own tile."""
     if op.addr is None:
         raise op_error(op, "has no address")
 
 
-@handles(buffers.MultiTileGetOp)
-def _slot(writer: Writer, op: buffers.MultiTileGetOp) -> None:
+@handles(allocations.MultiTileGetOp)
+def _slot(writer: Writer, op: allocations.MultiTileGetOp) -> None:
     slots = op.allocation
     name = _declare_tile(writer, op.result, (slots.valid_row, slots.valid_col))
-    address = scaled_sum(writer, _address(writer, op.source), [(op.slot, buffers.slot_stride(slots.tile))])
+    address = scaled_sum(writer, _address(writer, op.source), [(op.slot, allocations.slot_stride(slots.tile))])
     writer.code.add(f"TASSIGN({name}, {address});", serves=name)
 
 
-@handles(buffers.TAssignOp)
-def _assign(writer: Writer, op: buffers.TAssignOp) -> None:
+@handles(allocations.TAssignOp)
+def _assign(writer: Writer, op: allocations.TAssignOp) -> None:
     writer.call("TASSIGN", [writer[op.tile], writer[op.addr]])
     writer.expressions[op.result] = writer.expressions[op.tile]
 
 
-@handles(buffers.DeclareTileOp)
-def _declare(writer: Writer, op: buffers.DeclareTileOp) -> None:
+@handles(allocations.DeclareTileOp)
+def _declare(writer: Writer, op: allocations.DeclareTileOp) -> None:
     _declare_tile(writer, op.result)
 
 
 def _address(writer: Writer, tile: SSAValue) -> str:
-    if isinstance(tile.owner, buffers.AllocOp) and tile.owner.addr and not buffers.is_rebound(tile):
+    if isinstance(tile.owner, allocations.AllocOp) and tile.owner.addr and not extents.is_rebound(tile):
         return writer.operand(tile.owner.addr, Binding.SUM)
     return f"reinterpret_cast<uint64_t>({writer.member(tile, 'data')}())"
 
@@ -107,7 +107,9 @@ def _tile_pointer(writer: Writer, op: buffers.TileBufAddrOp) -> None:
 def _set_valid_shape(writer: Writer, op: buffers.SetValidShapeOp) -> None:
     line = f"{writer.member(op.source, 'SetValidShape')}({writer[op.valid_row]}, {writer[op.valid_col]});"
     # Through a parameter or a pointer, the change reaches a tile that has another name.
-    is_shared = op.source in writer.pointed or is_parameter(op.source) or isinstance(op.source.owner, buffers.TAssignOp)
+    is_shared = (
+        op.source in writer.pointed or is_parameter(op.source) or isinstance(op.source.owner, allocations.TAssignOp)
+    )
     writer.code.add(line, serves=None if is_shared else writer[op.source])
 
 

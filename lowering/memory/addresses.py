@@ -11,9 +11,8 @@ from xdsl.passes import ModulePass
 
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import about, op_error
+from ptoas.dialects.pto.allocations import AllocOp, TAssignOp
 from ptoas.dialects.pto.base import PTOOp, arch_of
-from ptoas.dialects.pto.buffers import AllocOp, TAssignOp
-from ptoas.dialects.pto.effects import Padded
 from ptoas.dialects.pto.frontend_queues import ReserveBufferOp
 from ptoas.dialects.pto.target import Arch, Space, memory, tolerated_bytes
 from ptoas.dialects.pto.types import tile_of
@@ -65,7 +64,7 @@ def _is_placeholder(op: AllocOp, arch: Arch) -> bool:
         user = use.operation
         if not isinstance(user, PTOOp) or user.operand("tmp") is not tile:
             return False
-        if any(access.target in (tile, Padded(tile)) for phase in user.phases(arch) for access in phase.accesses):
+        if any(access.value is tile for phase in user.phases(arch) for access in phase.accesses):
             return False
     return tile.first_use is not None
 

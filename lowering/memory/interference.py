@@ -1,132 +1,197 @@
-"""Turns one function's liveness into pieces to pack: which allocations must keep apart, and which go together."""
+"""Turns one function's liveness into pieces to pack: which allocations must keep apart, and which go together.
 
-from bisect import bisect_left, bisect_right
+A set of allocations is a bit mask, since a name at the end of a long chain of branches may stand for hundreds.
+"""
+
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property, reduce
 from heapq import heappop, heappush
+from itertools import accumulate
+from operator import or_
 
 from xdsl.ir import Operation, SSAValue
 
+from ptoas.dialects.diagnostics import op_error
+from ptoas.dialects.pto.allocations import AllocOp
 from ptoas.dialects.pto.attributes import KernelKind
 from ptoas.dialects.pto.base import kernel_kind
-from ptoas.dialects.pto.buffers import AllocOp, slot_stride
 from ptoas.dialects.pto.target import Space
 from ptoas.dialects.pto.types import tile_of
 from ptoas.lowering.analysis.liveness import Liveness, Reuse
 from ptoas.lowering.memory.overflow import Peak
 from ptoas.lowering.memory.packing import Piece
 
+_MOST_ALTERNATIVES = 8
+"""The allocations behind a name that has more are put together where they can be, which keeps the work linear."""
+
 
 class Interference:
-    """Of the `planned` allocations, all in one memory, each with the number of copies that it needs."""
+    """Of the `planned` allocations, all in one memory, each with its bytes."""
 
     def __init__(self, liveness: Liveness, planned: dict[AllocOp, int]) -> None:
-        self._liveness, self._copies = liveness, planned
-        self._roots = {name: roots for name in liveness.live if (roots := self._planned_roots(name))}
-        self.live = {name: liveness.live[name] for name in self._roots}
+        self._liveness = liveness
+        self._ops = [op for op in planned if op.results[0] in liveness.live]
+        self._sizes = [planned[op] for op in self._ops]
+        self._roots = liveness.spread({op.results[0]: 1 << bit for bit, op in enumerate(self._ops)}, forward=True)
+        self.live = {name: spans for name, spans in liveness.live.items() if name in self._roots}
         for name in (*liveness.held, *(use.name for use in liveness.uses if _is_remote(use.op, use.value))):
             if name in self.live:
                 self.live[name] = [liveness.body.span]
-        spans: dict[AllocOp, list[int]] = defaultdict(list)
-        for name, roots in self._roots.items():
-            for root in roots:
-                spans[root] += self.live[name][0].low, self.live[name][-1].high
-        self.piece_of = {op: Piece(self._size(op), min(points), max(points)) for op, points in spans.items()}
-        """Allocations that nothing reads or writes have none, and those that must share an address have one."""
-        self._members: dict[Piece, list[AllocOp]] = {}
+        self.piece_of: dict[AllocOp, Piece] = {}
+        """Filled by `connect`. An allocation that nothing reads or writes has none."""
+        self._members: dict[Piece, int] = {}
+        self._behind: dict[SSAValue, list[Piece]] = {}
 
     @property
     def pieces(self) -> list[Piece]:
         return list(dict.fromkeys(self.piece_of.values()))
 
     def pieces_behind(self, name: SSAValue) -> list[Piece]:
-        return [self.piece_of[root] for root in self._roots.get(name, ())]
+        if name not in self._behind:
+            self._behind[name] = self._pieces_in(self._roots.get(name, 0))
+        return self._behind[name]
 
-    def _planned_roots(self, name: SSAValue) -> list[AllocOp]:
-        return [root for root in self._liveness.roots(name) if root in self._copies]
-
-    def _size(self, op: AllocOp) -> int:
-        return (self._copies[op] - 1) * slot_stride(op.tile) + op.size_bytes
-
-    def _sweep(self) -> Iterator[tuple[SSAValue, dict[SSAValue, None]]]:
-        """Each name where it becomes live, with the others that are live there."""
-        starts = sorted(((span, name) for name, spans in self.live.items() for span in spans), key=lambda each: each[0])
-        ending: list[tuple[int, int]] = []
-        active: dict[SSAValue, None] = {}
-        for number, (span, name) in enumerate(starts):
-            while ending and ending[0][0] < span.low:
-                del active[starts[heappop(ending)[1]][1]]
-            yield name, active
-            active[name] = None
-            heappush(ending, (span.high, number))
+    def live_at_any(self, points: list[int]) -> Iterator[Piece]:
+        """The points are sorted."""
+        for name, spans in self.live.items():
+            if any(bisect_left(points, low) < bisect_left(points, high + 1) for low, high in spans):
+                yield from self.pieces_behind(name)
 
     def peak(self, enough: int) -> Peak:
         """The most bytes that are live at once, or the first such figure above `enough`."""
-        best = Peak(0, [])
-        for name, active in self._sweep():
+        best = Peak(0, {})
+        for crowd in self._crowds():
             # A name that stands for one of several tiles counts once, unless one of those is counted already.
-            tiles: dict[AllocOp, None] = {}
-            for roots in sorted((self._roots[each] for each in (*active, name)), key=len):
-                if tiles.keys().isdisjoint(roots):
-                    tiles[roots[0]] = None
-            if (size := sum(self.piece_of[tile].size for tile in tiles)) > best.size:
-                best = Peak(size, sorted(tiles, key=lambda tile: self.piece_of[tile].first))
+            counted, bits = 0, []
+            for roots in sorted(map(self._roots.__getitem__, crowd), key=int.bit_count):
+                if not roots & counted:
+                    bits.append(roots.bit_length() - 1)
+                    counted |= 1 << bits[-1]
+            if (size := sum(self._sizes[bit] for bit in bits)) > best.size:
+                best = Peak(size, {self._ops[bit]: self._sizes[bit] for bit in sorted(bits)})
                 if size > enough:
                     break
         return best
 
     def connect(self) -> None:
-        for name, active in self._sweep():
-            for other in active:
-                self._separate(name, other)
+        apart, beside = (self._for_allocations(of_names) for of_names in self._relations())
+        for bit, op in enumerate(self._ops):
+            spans = self.live[op.results[0]]
+            self.piece_of[op] = piece = Piece(self._sizes[bit], spans[0].low, spans[-1].high)
+            self._members[piece] = 1 << bit
+        conflicts = dict(zip(self._members, apart, strict=True))
+        for reuse in self._liveness.ties:
+            self._tie(reuse, conflicts)
+        for roots in reversed(self._roots.values()):
+            if roots.bit_count() > _MOST_ALTERNATIVES and len(pieces := self._pieces_in(roots)) > _MOST_ALTERNATIVES:
+                kept: list[Piece] = []
+                for piece in pieces:
+                    if not any(self._join(other, piece, conflicts) for other in kept[:_MOST_ALTERNATIVES]):
+                        kept.append(piece)
+        partners: dict[Piece, int] = defaultdict(int)
+        for op, mask in zip(self._ops, beside, strict=True):
+            partners[self.piece_of[op]] |= mask
+        for piece, members in self._members.items():
+            piece.conflicts = self._pieces_in(conflicts[piece] & ~members)
+            piece.partners = self._pieces_in(partners[piece] & ~conflicts[piece] & ~members)
+
+    def _crowds(self) -> Iterator[list[SSAValue]]:
+        """Each largest set of names that are live at one point."""
+        starts = sorted(((span, name) for name, spans in self.live.items() for span in spans), key=lambda each: each[0])
+        ending: list[tuple[int, int]] = []
+        for number, (span, _) in enumerate(starts):
+            heappush(ending, (span.high, number))
+            following = starts[number + 1][0].low if number + 1 < len(starts) else self._liveness.body.span.high + 1
+            if ending[0][0] < following:
+                yield [starts[each][1] for _, each in ending]
+            while ending and ending[0][0] < following:
+                heappop(ending)
+
+    def _relations(self) -> tuple[dict[SSAValue, int], dict[SSAValue, int]]:
+        """For each name, the allocations that it must keep apart from, and those that it may lie on exactly."""
         liveness = self._liveness
+        apart: dict[SSAValue, int] = defaultdict(int)
+        beside: dict[SSAValue, int] = defaultdict(int)
+        for crowd in self._crowds():
+            masks = [self._roots[name] for name in crowd]
+            before, after = (list(accumulate(each, or_, initial=0)) for each in (masks, masks[::-1]))
+            for at, name in enumerate(crowd):
+                apart[name] |= before[at] | after[-at - 2]
+
+        def relate(relation: dict[SSAValue, int], first: SSAValue, second: SSAValue) -> None:
+            if first in self._roots and second in self._roots:
+                relation[first] |= self._roots[second]
+                relation[second] |= self._roots[first]
+
         outputs = defaultdict(list)
         for use in liveness.uses:
             if use.writes:
                 outputs[use.op].append(use)
-        for reuse in liveness.reuses:
-            source, target = liveness.name_of(reuse.source), liveness.name_of(reuse.target)
-            for use in outputs[reuse.op]:
-                if use.value is not reuse.target:
-                    self._separate(source, use.name)
-            if not self._starts_its_pieces(source) or not self._starts_its_pieces(target):
-                self._separate(source, target)
-            for first, second in self._pairs(source, target):
-                first.partners.add(second)
-                second.partners.add(first)
-        for reuse in liveness.reuses:
-            if reuse.is_required:
-                self._tie(reuse)
+        for op, *tiles in liveness.reuses:
+            source, target = map(liveness.name_of, tiles)
+            relate(beside if self._is_plain(source) and self._is_plain(target) else apart, source, target)
+            for use in outputs[op]:
+                if use.value is not tiles[1]:
+                    relate(apart, source, use.name)
+        return apart, beside
 
-    def _starts_its_pieces(self, name: SSAValue) -> bool:
-        size = tile_of(name).size_bytes
-        return self._liveness.is_whole_of_roots(name) and all(piece.size == size for piece in self.pieces_behind(name))
+    def _for_allocations(self, of_names: dict[SSAValue, int]) -> list[int]:
+        spread = self._liveness.spread(of_names, forward=False)
+        return [spread.get(op.results[0], 0) for op in self._ops]
 
-    def _pairs(self, first: SSAValue, second: SSAValue) -> Iterator[tuple[Piece, Piece]]:
-        return ((a, b) for a in self.pieces_behind(first) for b in self.pieces_behind(second) if a is not b)
+    @cached_property
+    def _odd(self) -> dict[SSAValue, int]:
+        """The names that may be something other than the whole of a piece of this memory."""
+        liveness = self._liveness
+        plain = {op.results[0] for op, size in zip(self._ops, self._sizes, strict=True) if size == op.tile.size_bytes}
+        odd = [name for name in liveness.live if name not in plain and name not in liveness.sources]
+        odd += (name for name, sources in liveness.sources.items() if not all(map(liveness.is_whole, sources)))
+        return liveness.spread(dict.fromkeys(odd, 1), forward=True)
 
-    def _separate(self, first: SSAValue, second: SSAValue) -> None:
-        for a, b in self._pairs(first, second):
-            a.conflicts.add(b)
-            b.conflicts.add(a)
+    def _is_plain(self, name: SSAValue) -> bool:
+        return name not in self._odd
 
-    def _tie(self, reuse: Reuse) -> None:
-        names = map(self._liveness.name_of, (reuse.target, reuse.source))
-        roots = [root for name in names for root in self._roots.get(name, ())]
-        for root in roots[1:]:
-            kept, absorbed = self.piece_of[roots[0]], self.piece_of[root]
-            if kept is not absorbed and absorbed not in kept.conflicts and kept.size == absorbed.size:
-                kept.absorb(absorbed)
-                for member in self._members.pop(absorbed, [root]):
-                    self.piece_of[member] = kept
-                    self._members.setdefault(kept, [roots[0]]).append(member)
+    def _pieces_in(self, mask: int) -> list[Piece]:
+        found = []
+        while mask:
+            found.append(piece := self.piece_of[self._ops[mask.bit_length() - 1]])
+            mask &= ~self._members[piece]
+        return found[::-1]
 
-    def live_across(self, points: list[int]) -> Iterator[tuple[Piece, int]]:
-        """Each piece with each of the sorted points at which it is live."""
-        for name, spans in self.live.items():
-            for low, high in spans:
-                for point in points[bisect_left(points, low) : bisect_right(points, high)]:
-                    yield from ((piece, point) for piece in self.pieces_behind(name))
+    def _join(self, kept: Piece, other: Piece, conflicts: dict[Piece, int]) -> bool:
+        if kept.size != other.size or conflicts[kept] & self._members[other]:
+            return False
+        kept.first, kept.last = min(kept.first, other.first), max(kept.last, other.last)
+        conflicts[kept] |= conflicts.pop(other)
+        self._members[kept] |= (members := self._members.pop(other))
+        while members:
+            self.piece_of[self._ops[bit := members.bit_length() - 1]] = kept
+            members ^= 1 << bit
+        return True
+
+    def _is_never_written(self, name: SSAValue) -> bool:
+        return name in self._liveness.unwritten_reads and name not in self._written
+
+    @cached_property
+    def _written(self) -> set[SSAValue]:
+        return {use.name for use in self._liveness.uses if use.writes or use.pipe is None}
+
+    def _tie(self, reuse: Reuse, conflicts: dict[Piece, int]) -> None:
+        names = [self._liveness.name_of(tile) for tile in (reuse.source, reuse.target)]
+        roots = reduce(or_, (self._roots.get(name, 0) for name in names))
+        if not roots or names[0] is names[1] or self._is_never_written(names[0]):
+            return
+        first, *others = self._pieces_in(roots)
+        if not all(map(self._is_plain, names)) or not all(map(self._liveness.is_whole, reuse[1:])):
+            reason = "one of them may be a parameter, a part of a tile or a tile with another address"
+        elif not all(self._join(first, other, conflicts) for other in others):
+            reason = "they differ in size, or are live at the same time"
+        else:
+            return
+        operand = reuse.op.tied_input()
+        raise op_error(reuse.op, f"needs {operand} at dst's address, but {reason}; name one tile as {operand} and dst")
 
 
 def _is_remote(op: Operation, tile: SSAValue) -> bool:

@@ -1,42 +1,51 @@
 """The message for a memory that is too small."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from ptoas.dialects.diagnostics import Diagnostic, Severity, about
-from ptoas.dialects.pto.buffers import AllocOp
-from ptoas.dialects.pto.frontend_queues import ReserveBufferOp
+from xdsl.dialects.func import CallOp
+from xdsl.ir import Operation
+
+from ptoas.dialects.diagnostics import CompileError, Diagnostic, Severity, about
+from ptoas.dialects.pto.allocations import AllocOp
 from ptoas.dialects.pto.target import Arch, Space, plannable_bytes
-from ptoas.lowering.analysis.flow import merged
 from ptoas.lowering.analysis.linear import Range
 
 _MOST_NOTES = 24
 
 
+class Overflow(CompileError):
+    pass
+
+
 class Peak(NamedTuple):
-    """What is live where the most bytes are."""
+    """What is live where the most bytes are, with the bytes of each."""
 
     size: int
-    tiles: Sequence[AllocOp | ReserveBufferOp]
+    tiles: Mapping[Operation, int]
 
 
-def overflow(severity: Severity, space: Space, arch: Arch, needed: int, peak: Peak, taken: list[Range]) -> Diagnostic:
-    """Points at the last tile to become live, and lists the largest."""
+def overflow(
+    severity: Severity, space: Space, arch: Arch, needed: int, peak: Peak, obstacles: Mapping[Operation, Range]
+) -> Diagnostic:
+    """Points at the last tile of the peak. Lists the largest, and what they had to keep clear of."""
     message = f"{space} overflow: {needed} bytes are needed, but {plannable_bytes(arch, space)} are available on {arch}"
     message += f"; at the peak, {peak.size} are live in {len(peak.tiles)} buffer{'s' * (len(peak.tiles) > 1)}"
-    if others := sum(high - low + 1 for low, high in merged(taken)):
-        message += f", and {others} more are reserved or fixed"
-    largest = sorted(peak.tiles, key=_size, reverse=True)[:_MOST_NOTES]
-    notes = [about(op, "note", f"{_label(op)} is live at the peak, with {_size(op)} bytes") for op in largest]
-    if unlisted := len(peak.tiles) - len(largest):
+    notes = [_live(op, size) for op, size in sorted(peak.tiles.items(), key=lambda each: -each[1])[:_MOST_NOTES]]
+    if unlisted := len(peak.tiles) - len(notes):
         notes.append(Diagnostic("note", f"and {unlisted} more, none of them larger"))
-    return about(peak.tiles[-1], severity, message, *notes)
+    by_place = {place: op for op, place in reversed(list(obstacles.items()))}
+    for place in sorted(by_place, key=lambda place: place.low - place.high)[:_MOST_NOTES]:
+        user = "the callee's tiles" if isinstance(by_place[place], CallOp) else "this"
+        notes.append(about(by_place[place], "note", f"bytes {place.low} to {place.high + 1} are kept for {user}"))
+    return about(list(peak.tiles)[-1], severity, message, *notes)
 
 
-def _size(op: AllocOp | ReserveBufferOp) -> int:
-    return op.size_bytes if isinstance(op, AllocOp) else op.size.value.data
-
-
-def _label(op: AllocOp | ReserveBufferOp) -> str:
+def _live(op: Operation, size: int) -> Diagnostic:
     hint = op.results[0].name_hint
-    return f"%{hint}" if hint else "this buffer"
+    label = f"%{hint}" if hint else "this buffer"
+    if op.next_op and op.next_op.location is op.location:
+        label = "the scratch tile that the compiler adds for want of a tmp"
+    is_carried = isinstance(op, AllocOp) and size >= 2 * op.size_bytes
+    reason = ", since a loop carries older ones" * is_carried
+    return about(op, "note", f"{label} is live at the peak, with {size} bytes{reason}")

@@ -1,6 +1,8 @@
 """Finds ops whose tiles, at their final addresses, overlap in a way that the library does not allow."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import permutations
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -9,8 +11,8 @@ from xdsl.passes import ModulePass
 
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import about, op_error
-from ptoas.dialects.pto.base import PTOOp, arch_of, functions
-from ptoas.dialects.pto.effects import Kind, Padded, Role
+from ptoas.dialects.pto.base import PTOOp, arch_of, as_group, functions
+from ptoas.dialects.pto.effects import Role
 from ptoas.dialects.pto.target import Arch
 from ptoas.dialects.pto.types import TileBufType
 from ptoas.lowering.analysis.footprints import Footprints
@@ -36,27 +38,30 @@ class CheckOverlaps(ModulePass):
 def _faults(op: PTOOp, footprints: Footprints, arch: Arch) -> Iterator[str]:
     if len(op.operands) < 2 or sum(isinstance(value.type, TileBufType) for value in op.operands) < 2:
         return
-    roles = _roles(op, arch)
+    tiles = _tiles(op, arch)
     dst, tied = op.operand("dst"), op.operand(op.tied_input())
     if dst and tied and footprints.surely_start_apart(dst, tied):
         yield f"expects {op.tied_input()} to be at dst's address, since the library reads it there"
-    for written, (value, role) in roles.items():
-        for name, (other, _) in roles.items() if role is not Role.READ else ():
-            if name != written and footprints.surely_overlap(value, other):
-                # Front ends put any op that goes through its tiles in order in place, and the hardware bears it.
-                may_be_in_place = name in (*op.in_place_inputs(arch), op.tied_input()) or op.KIND is Kind.STREAM
-                is_in_place = may_be_in_place and not footprints.surely_start_apart(value, other)
-                if not (written == "dst" and is_in_place) or op.needs_disjoint_tiles():
-                    yield f"expects {written} and {name} to share no byte, but they overlap"
+    for (written, value, role), (name, other, _) in permutations(tiles, 2):
+        if role is not Role.READ and name != written and footprints.surely_overlap(value, other):
+            may_be_in_place = name in (*op.in_place_inputs(arch), op.tied_input()) or op.bears_in_place(arch)
+            is_in_place = written == "dst" and may_be_in_place and not footprints.surely_start_apart(value, other)
+            if not is_in_place or op.needs_disjoint_tiles():
+                yield f"expects {written} and {name} to share no byte, but they overlap"
 
 
-def _roles(op: PTOOp, arch: Arch) -> dict[str, tuple[SSAValue, Role]]:
-    """The tiles that the op touches, by operand."""
-    accesses = (access for phase in op.phases(arch) for access in phase.accesses)
-    touched = {(target.tile if isinstance(target, Padded) else target, role) for target, role in accesses}
-    roles = {}
-    for name, value in op.named_operands().items():
-        role = Role.SCRATCH if name in op.SCRATCH else Role.WRITE if name in op.WRITES else Role.READ
-        if isinstance(value, SSAValue) and isinstance(value.type, TileBufType) and (value, role) in touched:
-            roles[name] = value, role
-    return roles
+def _tiles(op: PTOOp, arch: Arch) -> list[tuple[str, SSAValue, Role]]:
+    """The tiles that the op touches, each with its operand's name. One that is read and written counts as both."""
+    roles: dict[SSAValue | None, dict[Role, None]] = defaultdict(dict)
+    for access in (access for phase in op.phases(arch) for access in phase.accesses):
+        roles[access.value][access.role] = None
+    found = []
+    for name, operand in op.named_operands().items():
+        for value in as_group(operand):
+            # A tile that stands twice has the roles of both operands, of which only an output's can be a write.
+            is_input = list(op.operands).count(value) > 1 and name not in (*op.WRITES, *op.SCRATCH)
+            if isinstance(value.type, TileBufType) and (
+                name not in op.SCRATCH or list(op.operands).count(value) == 1 or Role.SCRATCH in roles[value]
+            ):
+                found += [(name, value, Role.READ if is_input else role) for role in roles[value]]
+    return found

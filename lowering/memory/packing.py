@@ -15,24 +15,13 @@ class Piece:
     def __init__(self, size: int, first: int, last: int) -> None:
         self.size, self.first, self.last = size, first, last
         """Its bytes, and the first and last point at which it is live."""
-        self.conflicts: set[Piece] = set()
-        self.partners: set[Piece] = set()
+        self.conflicts: list[Piece] = []
+        self.partners: list[Piece] = []
         """Those with which it may share all its bytes or none."""
-        self.barred: list[Range] = []
+        self.floor = 0
+        """The lowest address that it may have."""
         self.costs: dict[Piece, int] = {}
         """What it costs to share a byte with each of these."""
-
-    def absorb(self, other: "Piece") -> None:
-        """Takes the place of a piece that must have the same address, before any has costs or barred bytes."""
-        self.first, self.last = min(self.first, other.first), max(self.last, other.last)
-        for neighbour in other.conflicts:
-            neighbour.conflicts.remove(other)
-            neighbour.conflicts.add(self)
-        for neighbour in other.partners:
-            neighbour.partners.remove(other)
-            neighbour.partners.add(self)
-        self.conflicts |= other.conflicts
-        self.partners = (self.partners | other.partners) - {self}
 
 
 Layout = dict[Piece, int]
@@ -76,7 +65,7 @@ class Packer:
         layout: Layout = {}
         start = 0
         for piece in self._pieces:
-            layout[piece] = first_gap((*self._taken, *piece.barred), piece.size, self._alignment, start)
+            layout[piece] = first_gap(self._taken, piece.size, self._alignment, max(start, piece.floor))
             start = round_up(layout[piece] + piece.size, self._alignment)
         return layout
 
@@ -91,15 +80,15 @@ class Packer:
         assert best is not None
         return best
 
-    def cheapest(self, capacity: int) -> Layout:
-        """The layout with the least cost that fits, or the tightest if none does."""
+    def cheapest(self, capacity: int, fewest: int) -> Layout:
+        """The layout with the least cost that fits, or the tightest if none does. None takes under `fewest` bytes."""
         found = []
         for order in _ORDERS[:2]:
             if (layout := self._greedy(sorted(self._pieces, key=order), capacity)) is not None:
                 if not cost_of(layout):
                     return layout
                 found.append(layout)
-        if end_of(tight := self.tightest(0)) > capacity and not found:
+        if end_of(tight := self.tightest(fewest)) > capacity and not found:
             return tight
         found += [tight] * (end_of(tight) <= capacity)
         return min((self._improved(layout, capacity) for layout in found), key=cost_of)
@@ -143,9 +132,9 @@ class Packer:
 
     def _best_address(self, piece: Piece, layout: Layout, capacity: int, *, weighs: bool = False) -> tuple[int, int]:
         """The least cost at which the piece fits among those in the layout, and the lowest address that has it."""
-        spans = [(low, high + 1, _FORBIDDEN) for low, high in (*self._taken, *piece.barred)]
-        partners = [layout[other] for other in piece.partners - piece.conflicts if other in layout]
-        weights = dict.fromkeys(piece.conflicts | piece.partners, _FORBIDDEN)
+        spans = [(low, high + 1, _FORBIDDEN) for low, high in self._taken]
+        partners = [layout[other] for other in piece.partners if other in layout]
+        weights = dict.fromkeys(piece.conflicts + piece.partners, _FORBIDDEN)
         for neighbours in (weights, piece.costs) if weighs else (weights,):
             spans += [
                 (at, at + other.size, w) for other, w in neighbours.items() if (at := layout.get(other)) is not None
@@ -155,7 +144,8 @@ class Packer:
         started = list(accumulate((span[2] for span in by_start), initial=0))
         ended = list(accumulate((span[2] for span in by_end), initial=0))
         best = (_FORBIDDEN, 0)
-        for address in sorted({0, *partners, *(round_up(end, self._alignment) for end in ends)}):
+        candidates = sorted({piece.floor, *partners, *(round_up(end, self._alignment) for end in ends)})
+        for address in candidates[bisect_left(candidates, piece.floor) :]:
             if address + piece.size > capacity or not best[0]:
                 break
             cost = started[bisect_left(starts, address + piece.size)] - ended[bisect_right(ends, address)]

@@ -1,111 +1,106 @@
-"""Tiles that a loop allocates and hands to its next iteration.
+"""Picks, at run time, a slot that holds none of an allocation's older tiles.
 
-Each run of an allocation makes a new tile. One address serves them all unless an older one is still live when
-a newer one is written. Then the allocation takes turns among several copies.
+Each name that may hold such a tile gets a companion: an integer that control flow hands on beside it, and that says
+which slot the tile is in.
 """
 
-from bisect import bisect_left
-from collections import defaultdict
-
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IndexType, IntegerType, i64
-from xdsl.ir import Block, BlockArgument, Operation, SSAValue
+from xdsl.dialects.builtin import IntegerAttr, i64
+from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue, SSAValues
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoas.dialects.diagnostics import about, op_error
-from ptoas.dialects.pto.base import constant_of
-from ptoas.dialects.pto.buffers import AllocOp, slot_stride
-from ptoas.lowering.analysis.handovers import is_loop
-from ptoas.lowering.analysis.liveness import Liveness, Use
+from ptoas.dialects.pto.allocations import AllocOp
+from ptoas.dialects.pto.base import function_of
+from ptoas.lowering.analysis.liveness import Liveness
 from ptoas.lowering.rewriting import constant_before, insert_before
 
 
-class Generations:
-    def __init__(self, liveness: Liveness) -> None:
-        self._liveness = liveness
-        self._targets: dict[SSAValue, list[SSAValue]] = defaultdict(list)
-        for target, sources in liveness.sources.items():
-            for source in sources:
-                self._targets[liveness.name_of(source)].append(target)
-        self._writes: dict[SSAValue, list[Use]] = defaultdict(list)
-        for use in liveness.uses:
-            if use.writes:
-                self._writes[use.name].append(use)
-
-    def copies(self, op: AllocOp) -> int:
-        """How many of the allocation's tiles may be live at once."""
-        if op.results[0] not in self._targets or not (clash := self._clash(op)):
-            return 1
-        loop = op.parent_op()
-        names: list[SSAValue] = [op.results[0]]
-        if isinstance(loop, scf.ForOp) and op.slots == 1:
-            # Each tile must leave the loop's variables after a fixed number of iterations.
-            for name in names:
-                names += [each for each in self._targets[name] if each.owner is not loop and each not in names]
-            variables = names[1:]
-            is_queue = all(each.owner is loop.body.block for each in variables)
-            if is_queue and all(len(self._liveness.sources[each]) == 2 for each in variables):
-                outer = [each for name in names for each in self._targets[name] if each.owner is loop]
-                if not any(self._is_carried_again(each, op) for each in outer):
-                    return len(names)
-        raise op_error(
-            op,
-            "makes a new tile while a loop may still carry an older one, for a number of iterations that varies; "
-            "allocate the tile before the loop, and copy into it",
-            about(clash.op, "note", "written here while the other is live"),
-        )
-
-    def _is_carried_again(self, result: SSAValue, op: AllocOp) -> bool:
-        return bool(self._generations(result, op)[1])
-
-    def _generations(self, start: SSAValue, op: AllocOp) -> tuple[list[SSAValue], list[SSAValue]]:
-        """The names that may be the newest tile, and those that may be an older one."""
-        states: list[tuple[SSAValue, Operation | None]] = [(start, None)]
-        seen = set(states)
-        state: tuple[SSAValue, Operation | None]
-        for name, carrier in states:
-            for target in self._targets.get(name, ()):
-                owner = target.owner.parent_op() if isinstance(target.owner, Block) else None
-                if owner and is_loop(owner) and _starts_a_round(target) and owner.is_ancestor(op):
-                    state = target, carrier if carrier and carrier.is_ancestor(owner) else owner
-                else:
-                    is_inside = (
-                        carrier is not None and target.owner is not carrier and carrier.is_ancestor(target.owner)
-                    )
-                    state = target, carrier if is_inside else None
-                if state not in seen:
-                    seen.add(state)
-                    states.append(state)
-        return [name for name, carrier in states if not carrier], [name for name, carrier in states if carrier]
-
-    def _clash(self, op: AllocOp) -> Use | None:
-        newest, older = self._generations(op.results[0], op)
-        pairs = [pair for new in newest for old in older if new is not old for pair in ((new, old), (old, new))]
-        pairs += [(a, b) for a in older for b in older if a is not b and a.owner is b.owner]
-        for written, other in pairs:
-            spans = self._liveness.live.get(other, [])
-            for use in self._writes.get(written, ()):
-                at = bisect_left(spans, use.point, key=lambda span: span.high)
-                if at < len(spans) and spans[at].low <= use.point:
-                    return use
-        return None
-
-
-def _starts_a_round(value: SSAValue) -> bool:
-    assert isinstance(value, BlockArgument)
-    loop = value.block.parent_op()
-    return loop is not None and value.block is loop.regions[0].block
-
-
-def rotating_address(op: AllocOp, base: int, copies: int) -> SSAValue:
-    """base + (iteration % copies) * the tile's size."""
-    loop = op.parent_op()
-    assert isinstance(loop, scf.ForOp)
-    counter = loop.body.block.args[0]
-    assert isinstance(counter.type, IndexType | IntegerType)
-    passed = counter if constant_of(loop.lb) == 0 else insert_before(op, arith.SubiOp(counter, loop.lb))[0]
-    iteration = passed if constant_of(loop.step) == 1 else insert_before(op, arith.DivUIOp(passed, loop.step))[0]
-    (slot,) = insert_before(op, arith.RemUIOp(iteration, constant_before(op, copies, counter.type)))
-    if slot.type != i64:
-        (slot,) = insert_before(op, (arith.IndexCastOp if slot.type == IndexType() else arith.ExtUIOp)(slot, i64))
-    (offset,) = insert_before(op, arith.MuliOp(slot, constant_before(op, slot_stride(op.tile), i64)))
+def rotating_address(op: AllocOp, older: list[SSAValue], liveness: Liveness, base: int, stride: int) -> SSAValue:
+    companions = _Companions(op, liveness)
+    held = [companions.of(name) for name in older]
+    slot = constant_before(op, len(held), i64)
+    for number in reversed(range(len(held))):
+        candidate = choice = constant_before(op, number, i64)
+        for each in held:
+            (is_taken,) = insert_before(op, arith.CmpiOp(each, candidate, "eq"))
+            (choice,) = insert_before(op, arith.SelectOp(is_taken, slot, choice))
+        slot = choice
+    slot.name_hint = "slot"
+    companions.connect(slot)
+    (offset,) = insert_before(op, arith.MuliOp(slot, constant_before(op, stride, i64)))
     return insert_before(op, arith.AddiOp(constant_before(op, base, i64), offset))[0] if base else offset
+
+
+class _Companions:
+    def __init__(self, op: AllocOp, liveness: Liveness) -> None:
+        self._op, self._liveness = op, liveness
+        self._holders = liveness.spread({op.results[0]: 1}, forward=True)
+        self._made: dict[SSAValue, SSAValue] = {}
+        self._open: list[tuple[Operation, int, SSAValue]] = []
+        """Operands that are still to become the companion of a tile."""
+        function = function_of(op)
+        assert function is not None
+        Rewriter.insert_op(none := arith.ConstantOp(IntegerAttr(-1, i64)), InsertPoint.at_start(function.body.block))
+        self._no_slot = none.result
+
+    def of(self, name: SSAValue) -> SSAValue:
+        if name not in self._holders:
+            return self._no_slot
+        if name not in self._made:
+            self._make(name)
+        return self._made[name]
+
+    def connect(self, slot: SSAValue) -> None:
+        self._made[self._op.results[0]] = slot
+        while self._open:
+            user, index, tile = self._open.pop()
+            user.operands[index] = self.of(self._liveness.name_of(tile))
+
+    def _make(self, name: SSAValue) -> None:
+        assert isinstance(name, OpResult | BlockArgument)
+        op = name.owner.parent_op() if isinstance(name.owner, Block) else name.owner
+        assert op is not None
+        blocks, at = [region.block for region in op.regions], name.index
+        ends = [block.last_op for block in blocks if block.last_op]
+        if isinstance(op, arith.SelectOp):
+            choice = arith.SelectOp(op.cond, self._no_slot, self._no_slot)
+            (self._made[name],) = insert_before(op, choice)
+            self._open += (choice, 1, op.lhs), (choice, 2, op.rhs)
+        elif isinstance(op, scf.IfOp):
+            for end in ends:
+                self._hand(end, end.operands[at])
+            self._add_result(op, at)
+        elif isinstance(op, scf.ForOp):
+            at -= isinstance(name, BlockArgument)  # The counter comes first.
+            self._hand(op, op.iter_args[at])
+            self._hand(ends[0], ends[0].operands[at])
+            self._add_argument(blocks[0], at + 1)
+            self._add_result(op, at)
+        elif isinstance(op, scf.WhileOp) and name.owner is blocks[0]:
+            self._hand(op, op.operands[at])
+            self._hand(ends[1], ends[1].operands[at])
+            self._add_argument(blocks[0], at)
+        elif isinstance(op, scf.WhileOp):
+            self._hand(ends[0], ends[0].operands[at + 1])
+            self._add_argument(blocks[1], at)
+            self._add_result(op, at)
+        else:
+            raise op_error(
+                self._op,
+                "makes a new tile while a loop still carries an older one that cannot be followed; "
+                "allocate the tile before the loop, and copy into it",
+                about(op, "note", "it passes through here"),
+            )
+
+    def _hand(self, user: Operation, tile: SSAValue) -> None:
+        self._open.append((user, len(user.operands), tile))
+        user.operands = [*user.operands, self._no_slot]
+
+    def _add_argument(self, block: Block, beside: int) -> None:
+        companion = self._made[block.args[beside]] = block.insert_arg(i64, len(block.args))
+        companion.name_hint = "older_slot"
+
+    def _add_result(self, op: Operation, beside: int) -> None:
+        companion = self._made[op.results[beside]] = OpResult(i64, op, len(op.results))
+        op.results = SSAValues((*op.results, companion))

@@ -1,34 +1,33 @@
-"""Supplies the scratch tiles that the input leaves out, in bytes that hold nothing else."""
+"""Finds bytes for the scratch tiles of a kernel that gives all its other addresses."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp, i64
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import about, op_error
+from ptoas.dialects.pto.barriers import BarrierOp
 from ptoas.dialects.pto.base import PTOOp, arch_of, functions
-from ptoas.dialects.pto.buffers import AllocTileOp, GetValidShapeOp
 from ptoas.dialects.pto.dps import scratch_tile
-from ptoas.dialects.pto.effects import FixedBytes, Slots, Target
-from ptoas.dialects.pto.frontend_queues import ReserveBufferOp
-from ptoas.dialects.pto.queues import InitializePipeOp
-from ptoas.dialects.pto.sync import BarrierOp, is_synchronised_by_hand
+from ptoas.dialects.pto.effects import FixedBytes, Target
+from ptoas.dialects.pto.sync import is_synchronised_by_hand
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, Space, plannable_bytes, runs_in_order
-from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import TileBufType
-from ptoas.dialects.pto.views import INDEX
 from ptoas.lowering.analysis.calls import CallGraph
-from ptoas.lowering.analysis.footprints import EVERYWHERE, Footprints
-from ptoas.lowering.analysis.handovers import is_loop
-from ptoas.lowering.analysis.linear import Range
+from ptoas.lowering.analysis.footprints import EVERYWHERE, Footprint, Footprints
+from ptoas.lowering.analysis.handovers import loops_around
+from ptoas.lowering.analysis.linear import Linear, Range
 from ptoas.lowering.analysis.values import Values
 from ptoas.lowering.memory.packing import first_gap
-from ptoas.lowering.rewriting import constant_before, insert_before
+from ptoas.lowering.memory.scratch_tiles import add_scratch, takes_scratch
+from ptoas.lowering.rewriting import insert_before
 
 
 @dataclass(frozen=True)
@@ -40,26 +39,14 @@ class PlaceScratch(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         arch, calls = arch_of(op), CallGraph(op)
+        touches = cache(lambda function: _touches(function, arch))
         for function in functions(op):
             ops = (inner for inner in function.walk() if isinstance(inner, PTOOp))
             if users := [user for user in ops if user.missing_scratch(arch) or user.hidden_scratch(arch)]:
-                free = _FreeBytes(function, calls, arch)
+                free = _FreeBytes(function, calls, touches, arch)
                 gets_sync = self.sync_follows and not is_synchronised_by_hand(function)
                 for user in users:
                     _supply(ctx, user, free, arch, gets_sync=gets_sync)
-
-
-def supply_unplaced_scratch(function: func.FuncOp, arch: Arch, *, for_hidden: bool) -> None:
-    """Adds tiles for the planner to place: those that are required or, if asked, those that spare hidden scratch."""
-    for user in [op for op in function.walk() if isinstance(op, PTOOp)]:
-        if tile := user.missing_scratch(arch):
-            _add_scratch(user, tile, None)
-        elif for_hidden and (hidden := user.hidden_scratch(arch)) and _takes_scratch(user):
-            _add_scratch(user, scratch_tile(user.operands[0], hidden.size), None)
-
-
-def _takes_scratch(op: PTOOp) -> bool:
-    return "tmp" in op.named_operands()
 
 
 def _supply(ctx: Context, user: PTOOp, free: "_FreeBytes", arch: Arch, *, gets_sync: bool) -> None:
@@ -67,7 +54,7 @@ def _supply(ctx: Context, user: PTOOp, free: "_FreeBytes", arch: Arch, *, gets_s
     if required:
         tile = required
     elif hidden and free.may_hold_data(hidden, user):
-        if not _takes_scratch(user):
+        if not takes_scratch(user):
             report(ctx, about(user, "warning", _overwrites(hidden)))
             return
         tile = scratch_tile(user.operands[0], hidden.size)
@@ -82,7 +69,7 @@ def _supply(ctx: Context, user: PTOOp, free: "_FreeBytes", arch: Arch, *, gets_s
         earlier_users = Pipe.ALL if unused is None else Pipe.V
         if not gets_sync and not runs_in_order(arch, earlier_users):
             insert_before(user, BarrierOp.of(earlier_users))
-        _add_scratch(user, tile, address)
+        add_scratch(user, tile, address)
     elif required:
         raise op_error(user, f"needs a scratch tile of {size} bytes, and vec has no such gap; pass a tmp tile")
     elif hidden:
@@ -96,7 +83,9 @@ def _overwrites(hidden: FixedBytes) -> str:
 
 
 class _FreeBytes:
-    def __init__(self, function: func.FuncOp, calls: CallGraph, arch: Arch) -> None:
+    def __init__(
+        self, function: func.FuncOp, calls: CallGraph, touches: Callable[[func.FuncOp], "_Touches"], arch: Arch
+    ) -> None:
         self._capacity = plannable_bytes(arch, Space.VEC)
         self._order = {op: index for index, op in enumerate(function.walk())}
         self._uses: dict[Range, Range] = {}
@@ -106,24 +95,20 @@ class _FreeBytes:
         self._times: dict[FixedBytes, list[Range]] = {}
         # What a function leaves in its tiles may be read by its next call, its callers or its callees.
         for each in calls.joined_with(function):
-            self._record(each, arch, outlives=each is not function or function in calls.called)
-
-    def _record(self, function: func.FuncOp, arch: Arch, *, outlives: bool) -> None:
-        footprints = Footprints(function, Values())
-        for op in function.walk():
-            is_kept = outlives or isinstance(op, ReserveBufferOp | InitializePipeOp)
-            when = EVERYWHERE if is_kept else self._span(op)
-            for target in _targets(op, arch):
-                for footprint in footprints.of(target):
-                    if footprint.memory is Space.VEC:
-                        times = (*when, *self._uses.get(footprint.hull, when))
-                        self._uses[footprint.hull] = Range(min(times), max(times))
-            if isinstance(op, PTOOp) and (hidden := op.hidden_scratch(arch)):
-                self._hidden.add(_bytes_of(hidden))
+            found = touches(each)
+            self._hidden |= found.hidden
+            if each is not function or function in calls.called:
+                self._uses |= dict.fromkeys(found.users, EVERYWHERE)
+                continue
+            for hull, users in found.users.items():
+                times = [time for op in users for time in self._span(op)] + [*self._uses.get(hull, ())]
+                self._uses[hull] = Range(min(times), max(times))
 
     def _span(self, op: Operation) -> Range:
         """The op's own place in the text or, in a loop, the whole of the outermost one."""
-        *_, outermost = op, *_enclosing_loops(op)
+        if isinstance(op, PTOOp) and any(op.reserved_bytes()):
+            return EVERYWHERE
+        *_, outermost = op, *loops_around(op)
         last = outermost if outermost is op else outermost.regions[-1].block.last_op
         assert last is not None
         return Range(self._order[outermost], self._order[last])
@@ -153,30 +138,30 @@ def _bytes_of(place: FixedBytes) -> Range:
     return Range(place.start, place.start + place.size - 1)
 
 
-def _targets(op: Operation, arch: Arch) -> Iterator[Target]:
-    if isinstance(op, ReserveBufferOp) and op.base is not None:
-        yield FixedBytes(op.space.data, op.base.value.data, op.size.value.data)
-    elif isinstance(op, InitializePipeOp) and op.consumer_base(Space.VEC):
-        yield Slots(op.queue, Space.VEC)
-    elif isinstance(op, PTOOp):
-        targets = (access.target for phase in op.phases(arch) for access in phase.accesses)
-        yield from (target for target in targets if not isinstance(target, FixedBytes))
+class _Touches(NamedTuple):
+    """A function's ranges of vec bytes."""
+
+    users: dict[Range, list[Operation]]
+    hidden: set[Range]
+
+
+def _touches(function: func.FuncOp, arch: Arch) -> _Touches:
+    footprints, found = Footprints(function, Values()), _Touches({}, set())
+    for op in function.walk():
+        for footprint in _footprints(op, footprints, arch):
+            if footprint.memory is Space.VEC:
+                found.users.setdefault(footprint.hull, []).append(op)
+        if isinstance(op, PTOOp) and (hidden := op.hidden_scratch(arch)):
+            found.hidden.add(_bytes_of(hidden))
+    return found
+
+
+def _footprints(op: Operation, footprints: Footprints, arch: Arch) -> Iterator[Footprint]:
+    targets: list[Target] = []
+    if isinstance(op, PTOOp):
+        for space, start, size in op.reserved_bytes():
+            yield Footprint(space, Linear(start) if isinstance(start, int) else footprints.values.of(start), size)
+        targets += (access.target for phase in op.phases(arch) for access in phase.accesses)
     elif isinstance(op, func.CallOp | func.ReturnOp):
-        yield from (value for value in op.operands if isinstance(value.type, TileBufType))
-
-
-def _enclosing_loops(op: Operation) -> Iterator[Operation]:
-    while parent := op.parent_op():
-        if is_loop(op := parent):
-            yield op
-
-
-def _add_scratch(user: PTOOp, tile: Tile, address: int | None) -> None:
-    operands = {} if address is None else {"addr": constant_before(user, address, i64)}
-    if None in tile.valid_shape:
-        query = GetValidShapeOp.make({"source": user.operand(user.SCRATCH_VALID_LIKE)}, [INDEX, INDEX])
-        sizes = zip(("valid_row", "valid_col"), insert_before(user, query), tile.valid_shape, strict=True)
-        operands |= {name: size for name, size, typed in sizes if typed is None}
-    (scratch,) = insert_before(user, AllocTileOp.make(operands, [TileBufType(tile)]))
-    scratch.name_hint = "scratch"
-    user.set_operands(user.named_operands() | {"tmp": scratch})
+        targets += (value for value in op.operands if isinstance(value.type, TileBufType))
+    yield from (each for target in targets if not isinstance(target, FixedBytes) for each in footprints.of(target))

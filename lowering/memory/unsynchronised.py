@@ -9,7 +9,7 @@ from xdsl.ir import Operation
 
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import about
-from ptoas.dialects.pto.sync import BarrierOp
+from ptoas.dialects.pto.barriers import BarrierOp
 from ptoas.dialects.pto.target import Arch, Pipe, Space, runs_in_order
 from ptoas.lowering.analysis.liveness import Liveness
 from ptoas.lowering.memory.interference import Interference
@@ -21,7 +21,8 @@ def fence_reuse(ctx: Context, liveness: Liveness, graph: Interference, layout: L
     """Before each write to bytes that another tile has too, completes the pipes that use them."""
     pipes: dict[Piece, set[Pipe]] = defaultdict(set)
     for use in liveness.uses:
-        for piece in graph.pieces_behind(use.name) if use.pipe else ():
+        # A callee may use the tile on any pipe.
+        for piece in graph.pieces_behind(use.name) if use.pipe or isinstance(use.op, CallOp) else ():
             pipes[piece].add(use.pipe or Pipe.ALL)
     barriers: dict[Piece, Pipe] = {}
     for sharers in _sharing(layout):

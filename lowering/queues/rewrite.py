@@ -5,8 +5,9 @@ from xdsl.rewriter import Rewriter
 
 from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto import queues
+from ptoas.dialects.pto.allocations import DeclareTileOp
 from ptoas.dialects.pto.base import arch_of
-from ptoas.dialects.pto.buffers import DeclareTileOp, SetValidShapeOp
+from ptoas.dialects.pto.buffers import SetValidShapeOp
 from ptoas.dialects.pto.frontend_queues import FrontendInitializeOp, FrontendTransferOp
 from ptoas.dialects.pto.queue_ends import QueueEndOp, setting
 from ptoas.dialects.pto.queue_transfers import Move, TransferOp

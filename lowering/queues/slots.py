@@ -58,7 +58,7 @@ def warn_of_use_after_free(ctx: Context, function: FuncOp, arch: Arch) -> None:
             lies_in_slot = pop.carried_view or not pop.initializer.ring
             if lies_in_slot and pop.parent is op.parent and all(later.tile is not pop.tile for later in pops):
                 freed[pop.tile] = op
-        elif isinstance(op, PTOOp) and op.DERIVES:
+        elif isinstance(op, PTOOp) and op.parent_value():
             whole[op.results[0]] = whole.get(op.operands[0], op.operands[0])
         elif isinstance(op, PTOOp) and freed and any(phase.kind is not Kind.SIGNAL for phase in op.phases(arch)):
             for value in op.operands:

@@ -6,9 +6,9 @@ from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
+from ptoas.dialects.pto.barriers import BarrierOp, barrier_phase
 from ptoas.dialects.pto.base import PTOOp, arch_of, functions
 from ptoas.dialects.pto.effects import Kind, Phase
-from ptoas.dialects.pto.sync import BarrierOp, barrier_phase
 from ptoas.dialects.pto.target import Arch, Pipe
 from ptoas.lowering.rewriting import insert_before
 

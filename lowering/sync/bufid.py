@@ -8,9 +8,10 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import about, op_error
+from ptoas.dialects.pto.barriers import BarrierOp
 from ptoas.dialects.pto.base import arch_of
 from ptoas.dialects.pto.buffer_ids import BUFFER_IDS, BufferIdOp, GetBufOp, RlsBufOp
-from ptoas.dialects.pto.sync import BarrierOp, is_synchronised_by_hand
+from ptoas.dialects.pto.sync import is_synchronised_by_hand
 from ptoas.dialects.pto.target import Arch, Pipe
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.analysis.footprints import Footprints

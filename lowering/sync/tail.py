@@ -8,9 +8,10 @@ from xdsl.rewriter import Rewriter
 
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import about
+from ptoas.dialects.pto.barriers import BarrierOp
 from ptoas.dialects.pto.base import PTOOp, arch_of, functions
 from ptoas.dialects.pto.effects import FlagId
-from ptoas.dialects.pto.sync import BarrierOp, SetFlagOp, WaitFlagOp
+from ptoas.dialects.pto.flags import SetFlagOp, WaitFlagOp
 from ptoas.dialects.pto.target import Pipe
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.rewriting import insert_before

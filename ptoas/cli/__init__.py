@@ -8,7 +8,7 @@ from io import StringIO
 from typing import NoReturn
 
 from ptoas.cli.arguments import Migration, Request, UsageError, parse_arguments
-from ptoas.cli.files import FileError, read_input, write_output
+from ptoas.cli.files import FileError, is_same_file, read_input, write_output
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -30,6 +30,8 @@ def main(arguments: Sequence[str]) -> int:
 
 def _compile(request: Request) -> int:
     name, text = read_input(request.input)
+    if not request.options.emit_ir and is_same_file(request.input, request.output):
+        raise FileError(f"{request.output}: error: the output would replace the input")
     # xDSL takes most of a second to import, which --help, --version and a missing file do without.
     from ptoas.dialects.diagnostics import CompileError
     from ptoas.pipeline import Compilation

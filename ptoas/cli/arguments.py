@@ -126,7 +126,7 @@ def _respelled(arguments: Sequence[str], parser: _Parser) -> Iterator[str]:
             name, has_value, value = word.lstrip("-").partition("=")
             given, flag = value if has_value else None, f"{'-' if len(name) == 1 else '--'}{name}"
             if flag not in actions or name.startswith("no-"):
-                _pass_over(name, given, words, parser)
+                _pass_over(word.partition("=")[0], given, words, parser)
             elif actions[flag].nargs != 0:
                 yield f"{flag}={_value(flag, given, words)}"
             elif _is_on(flag, given):
@@ -148,10 +148,11 @@ def _is_on(flag: str, given: str | None) -> bool:
     return given is None or _BOOLEANS[given.lower()]
 
 
-def _pass_over(name: str, given: str | None, words: Iterator[str], parser: _Parser) -> None:
+def _pass_over(typed: str, given: str | None, words: Iterator[str], parser: _Parser) -> None:
     """Consumes a flag that is not ours, if it is one of upstream's and changes nothing."""
     from ptoas.cli import upstream_flags as upstream
 
+    name = typed.lstrip("-")
     flag = f"--{name}"
     if name in upstream.IGNORED_SWITCHES:
         _is_on(flag, given)
@@ -169,7 +170,7 @@ def _pass_over(name: str, given: str | None, words: Iterator[str], parser: _Pars
 
         own = [known.lstrip("-") for known in parser._option_string_actions if not known.startswith("--no-")]
         matches = get_close_matches(name, [*own, *upstream.NAMES], n=1, cutoff=0.75)
-        _refuse(f"unknown option '{flag}'; " + (f"did you mean '--{matches[0]}'?" if matches else "see --help"))
+        _refuse(f"unknown option '{typed}'; " + (f"did you mean '--{matches[0]}'?" if matches else "see --help"))
 
 
 def _version_text() -> str:

@@ -43,6 +43,10 @@ def read_verbatim(path: str) -> tuple[str, str]:
         raise FileError(f"{name}:{line}:{column}: error: the input is not UTF-8 text") from error
 
 
+def is_same_file(first: str, second: str) -> bool:
+    return "-" not in (first, second) and os.path.isfile(second) and os.path.samefile(first, second)
+
+
 def write_output(path: str, text: str, *, make_directory: bool = False) -> None:
     try:
         if path == "-":

@@ -18,6 +18,7 @@ _COMMON_TOKEN = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _FLOAT_WITHOUT_POINT = re.compile(r"[0-9]+[eE][-+]?[0-9]+")
+_NAME_START = re.compile(r"[\w$.-]", re.ASCII)
 _KINDS = {kind.name: kind for kind in MLIRTokenKind} | {
     kind.value: kind for kind in MLIRTokenKind if isinstance(kind.value, str)
 }
@@ -39,6 +40,9 @@ class PTOLexer(MLIRLexer):
             raise ParseError(Span(self.pos, self.pos + 1, self.input), f"unexpected character {first!r}")
         if first == '"' and not self._unescaped_characters_regex.match(self.input.content, self.pos):
             raise ParseError(Span(self.pos, self.pos + 1, self.input), "the string is not closed, or has a bad escape")
+        if first in ("#", "!", "%", "^") and not _NAME_START.match(self.input.content, self.pos + 1):
+            hint = "; a comment starts with //" * (first == "#")
+            raise ParseError(Span(self.pos, self.pos + 1, self.input), f"a name must follow '{first}'{hint}")
         if match := _FLOAT_WITHOUT_POINT.match(self.input.content, self.pos):
             raise ParseError(Span(*match.span(), self.input), "a float needs a decimal point, as in 1.0e-6")
         return super().lex()

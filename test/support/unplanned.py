@@ -108,6 +108,8 @@ class _Function(FunctionText):
         def body(carried):
             made = self.fill(WHOLE, self.new(WHOLE))
             self.read(WHOLE, self.pick(*carried, made))
+            if self.pick(False, True):
+                made = self.define(f"arith.select {self.condition()}, {made}, {carried[0]} : {WHOLE}")
             return [made, *carried][: len(types)]
 
         bounds = self.constant(self.pick(0, 1)), self.constant(6), self.constant(self.pick(1, 2))
@@ -167,16 +169,20 @@ class _Function(FunctionText):
         self.branch(self.condition(), types, lambda: self._then_yield(types))
 
     def random_while(self):
-        before, after, outer = self.fresh_name(), self.fresh_name(), self.scope
-        self.write(f"{self.fresh_name()} = scf.while ({before} = {self.constant(0)}) : (index) -> index {{")
-        self.scope, self.depth = dict(outer), self.depth + 1
-        self.statements()
-        self.write(f"scf.condition({self.define(f'arith.cmpi slt, {before}, %n : index')}) {before} : index")
-        self.write(f"}} do {{ ^bb0({after}: index):")
-        self.scope = dict(outer)
-        self.statements()
-        self.write(f"scf.yield {self.define(f'arith.addi {after}, {self.constant(1)} : index')} : index }}")
-        self.scope, self.depth = outer, self.depth - 1
+        """Counts up to %n, and hands a tile from each region to the other."""
+        count, tile, next_count, next_tile, last_count, last_tile = (self.fresh_name() for _ in range(6))
+        initial, types = f"{count} = {self.constant(0)}, {tile} = {self.old(WHOLE)}", f"index, {WHOLE}"
+        self.write(f"{last_count}, {last_tile} = scf.while ({initial}) : ({types}) -> ({types}) {{")
+        outer, self.depth = self.scope, self.depth + 1
+        self.scope = outer | {tile: WHOLE}
+        (passed,) = self._then_yield([WHOLE])
+        self.write(f"scf.condition({self.define(f'arith.cmpi slt, {count}, %n : index')}) {count}, {passed} : {types}")
+        self.write(f"}} do {{ ^bb0({next_count}: index, {next_tile}: {WHOLE}):")
+        self.scope = outer | {next_tile: WHOLE}
+        (passed,) = self._then_yield([WHOLE])
+        following = self.define(f"arith.addi {next_count}, {self.constant(1)} : index")
+        self.write(f"scf.yield {following}, {passed} : {types} }}")
+        self.scope, self.depth = outer | {last_tile: WHOLE}, self.depth - 1
 
 
 @st.composite

@@ -179,6 +179,13 @@ def test_dumps_go_to_a_new_folder_and_change_nothing(ptoas):
     assert "pto.barrier" in ptoas("opt", str(last))[1]
 
 
+def test_the_cpp_never_replaces_its_source(ptoas):
+    source = Path("k.pto").read_text()
+    status, _, errors = ptoas("k.pto", LEVEL3, "-o", "./k.pto")
+    assert (status, Path("k.pto").read_text()) == (1, source)
+    assert "would replace the input" in errors
+
+
 def test_unknown_passes(ptoas):
     status, _, errors = ptoas("opt", "k.pto", "-p", "pto-simplfy")
     assert (status, errors) == (1, "k.pto: error: there is no pass 'pto-simplfy'; did you mean 'pto-simplify'?\n")

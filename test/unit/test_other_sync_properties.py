@@ -4,8 +4,8 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from ptoas.dialects.pto.barriers import BarrierOp
 from ptoas.dialects.pto.buffer_ids import GetBufOp, RlsBufOp
-from ptoas.dialects.pto.sync import BarrierOp
 from ptoas.dialects.pto.target import Pipe
 from ptoas.lowering.sync import barriers, bufid, hazards, leftovers
 from support.buffer_id_run import run_with_buffer_ids

@@ -111,19 +111,139 @@ def test_hidden_scratch_is_kept_clear_or_replaced():
     assert "TROWEXPANDMUL(a, a, column, scratch);" in compile_text(text, **PLANNED)
 
 
-def test_a_tile_carried_for_a_varying_time_is_refused():
-    kind = tile(1)
+def test_an_overflow_names_what_the_tiles_had_to_keep_clear_of():
+    reserve = '%r = pto.reserve_buffer {name = "slots", size = 4096, location = <vec>, auto = true} -> i32'
+    callee = f"func.func private @g(%x: f32) {{ {filled('own', tile(100))} return }}"
+    text = callee + kernel(
+        reserve, filled("a", tile(100)), "func.call @g(%x) : (f32) -> ()", added("a", "a", tile(100))
+    )
+    assert [(note.message, note.position.line) for note in error_of(text, **PLANNED).notes] == [
+        ("%a is live at the peak, with 102400 bytes", 3),
+        ("bytes 0 to 106496 are kept for the callee's tiles", 4),
+        ("bytes 0 to 4096 are kept for this", 2),
+    ]
+
+
+def test_an_overflow_says_which_tile_the_compiler_made():
+    sums = "!pto.tile_buf<vec, 128x1xf32, blayout=col_major>"
+    row_sums = f"%sums = pto.alloc_tile : {sums} pto.trowsum ins(%a : {tile(128)}) outs(%sums : {sums})"
+    notes = error_of(kernel(filled("a", tile(128)), row_sums), **PLANNED).notes
+    assert sum("that the compiler adds" in note.message for note in notes) == 1
+
+
+LEFT, RIGHT = "!pto.tile_buf<left, 32x32xf16, slayout=row_major>", "!pto.tile_buf<right, 32x32xf16, slayout=col_major>"
+ACC = "!pto.tile_buf<acc, 32x32xf32, blayout=col_major, slayout=row_major, fractal=1024>"
+CUBE = f"%l: {LEFT}, %r: {RIGHT}, %given: {ACC}, %g: !pto.partition_tensor_view<32x32xf32>"
+
+
+def product(name, lhs="%l", kind=LEFT):
+    return f"pto.tmatmul ins({lhs}, %r : {kind}, {RIGHT}) outs(%{name} : {ACC})"
+
+
+def stored(name):
+    return f"pto.tstore ins(%{name} : {ACC}) outs(%g : !pto.partition_tensor_view<32x32xf32>)"
+
+
+@pytest.mark.parametrize(("source", "reason"), [("first", "live at the same time"), ("given", "may be a parameter")])
+def test_an_accumulator_that_cannot_have_its_inputs_address_is_refused(source, reason):
     text = kernel(
-        f"%c1 = arith.constant 1 : index {filled('first', kind)}",
-        f"%last = scf.for %i = %c1 to %n step %c1 iter_args(%best = %first) -> ({kind}) {{",
-        filled("new", kind),
-        f"%kept = arith.select %flag, %new, %best : {kind} scf.yield %kept : {kind} }}",
-        added("last", "last", kind),
-        parameters="%x: f32, %n: index, %flag: i1",
+        f"%first = pto.alloc_tile : {ACC} %second = pto.alloc_tile : {ACC} {product('first')}",
+        f"pto.tmatmul.acc ins(%{source}, %l, %r : {ACC}, {LEFT}, {RIGHT}) outs(%second : {ACC})",
+        stored("first"),
+        parameters=CUBE,
     )
     error = error_of(text, **PLANNED)
-    assert "may still carry an older one" in error.message
-    assert error.position.line == 4
+    assert reason in error.message
+    assert error.position.line == 3
+
+
+@pytest.mark.parametrize(("valid_rows", "address"), [(32, 0), (16, 4096)])
+def test_a_product_of_fewer_rows_keeps_the_rest_of_its_accumulator(valid_rows, address):
+    lhs = LEFT.replace("f16,", f"f16, valid={valid_rows}x32,")
+    text = kernel(
+        f"%a = pto.alloc_tile : {ACC} %b = pto.alloc_tile : {ACC}",
+        *(product("a"), product("b"), stored("b"), product("a", "%few", lhs), stored("a")),
+        parameters=f"{CUBE}, %few: {lhs}",
+    )
+    assert addresses(text, compact_memory=True) == {"a": 0, "b": address}
+
+
+def test_a_callee_cannot_return_its_own_tile():
+    callee = f"func.func private @g(%x: f32) -> {tile(1)} {{ {filled('own', tile(1))} return %own : {tile(1)} }}"
+    text = callee + kernel(f"%a = func.call @g(%x) : (f32) -> {tile(1)}")
+    assert "may outlive its function's call" in error_of(text, **PLANNED).message
+
+
+@pytest.mark.parametrize("in_callee", [False, True])
+def test_a_tile_whose_address_is_taken_stays_live(in_callee):
+    pointer = "!pto.ptr<f32, ub>"
+    taken = f"%p = pto.tile_buf_addr %a : {tile(1)} -> {pointer}"
+    text = f"func.func private @g(%a: {tile(1)}) -> {pointer} {{ {taken} return %p : {pointer} }}" + kernel(
+        filled("a", tile(1)),
+        f"%p = func.call @g(%a) : ({tile(1)}) -> {pointer}" if in_callee else taken,
+        filled("b", tile(1)),
+        f"%c0 = arith.constant 0 : index pto.store_scalar %x, %p[%c0] : {pointer}, f32",
+    )
+    assert addresses(text, compact_memory=True) == {"a": 0, "b": 1024}
+
+
+def test_the_slots_of_a_queue_at_a_given_address_are_kept_clear():
+    def text(base):
+        settings = "dir_mask = 1, slot_size = 1024, slot_num = 4, flag_base = 0"
+        queue = (
+            f"%zero = arith.constant 0 : i32 %q = pto.initialize_l2l_pipe {{{settings}}} ({base} : i32) -> !pto.pipe"
+        )
+        return kernel(queue, filled("a", tile(1)), parameters="%x: f32, %any: i32")
+
+    assert addresses(text("%zero"), arch="a5") == {"a": 4096}
+    assert ["no known address" in each for each in warnings_of(text("%any"), arch="a5", **PLANNED)] == [True]
+
+
+def test_a_window_that_overhangs_its_tile_gets_the_bytes_that_it_pads():
+    window = "!pto.tile_buf<vec, 2x256xf32, valid=1x256, pad=1>"
+    text = kernel(
+        f"%c0 = arith.constant 0 : index %c1 = arith.constant 1 : index {filled('b', tile(1))}",
+        f"%a = pto.alloc_tile : {tile(2)[:-1]}, pad=1>",
+        f"%w = pto.subview %a[%c1, %c0] sizes [2, 256] : {tile(2)[:-1]}, pad=1> -> {window}",
+        f"pto.tfillpad ins(%b : {tile(1)}) outs(%w : {window})",
+    )
+    assert addresses(text, compact_memory=True)["b"] == 3072
+
+
+def test_mx_scales_keep_their_tile_live_only_as_long_as_themselves():
+    left = "!pto.tile_buf<left, 128x256xf8E4M3FN, slayout=row_major>"
+    scales = "!pto.tile_buf<scaling, 128x8x!pto.f8E8M0, slayout=row_major, fractal=32>"
+
+    def bound(k):
+        allocations = f"%l{k} = pto.alloc_tile : {left} %s{k} = pto.alloc_tile : {scales}"
+        return f"{allocations} pto.tget_scale_addr ins(%l{k} : {left}) outs(%s{k} : {scales})"
+
+    def used(k):
+        return f"func.call @g(%s{k}) : ({scales}) -> ()"
+
+    text = f"func.func private @g({scales})" + kernel(bound(0), bound(1), used(0), used(1), used(0), bound(2), used(2))
+    found = addresses(text, arch="a5", compact_memory=True)
+    assert [found[name] for name in ("l0", "l1", "l2")] == [0, 32768, 0]
+
+
+def test_without_automatic_sync_a_callees_use_of_shared_bytes_is_waited_for():
+    call = f"func.call @g(%a) : ({tile(100)}) -> ()"
+    text = f"func.func private @g({tile(100)})" + kernel(filled("a", tile(100)), call, filled("b", tile(100)))
+    assert re.search(r"PIPE_ALL\);\s*TEXPANDS\(b", compile_text(text, arch="a5", level="level2", compact_memory=True))
+
+
+def test_a_read_that_no_write_can_reach_draws_a_warning():
+    unwritten = f"%a = pto.alloc_tile : {tile(1)}"
+    assert warnings_of(kernel(unwritten, added("a", "a", tile(1))), **PLANNED) == [
+        "'pto.tadd' op reads a tile that nothing has written"
+    ]
+    assert warnings_of(kernel(filled("a", tile(1)), added("a", "a", tile(1))), **PLANNED) == []
+
+
+@pytest.mark.parametrize("name", ["pto-plan-memory", "pto-insert-sync"])
+def test_a_pass_that_needs_structure_says_so(name):
+    text = kernel("cf.br ^next", "^next:")
+    assert "pto-structure-control-flow" in error_of(text, passes=name, emit_ir=True).message
 
 
 @pytest.mark.parametrize(
@@ -132,6 +252,9 @@ def test_a_tile_carried_for_a_varying_time_is_refused():
         ("pto.texp ins(%a : T) outs(%b : T)", 0, None),
         ("pto.texp ins(%a : T) outs(%b : T)", 32, "expects dst and src to share no byte"),
         ("pto.texp ins(%a : T) outs(%b : T)", 4096, None),
+        ("pto.trecip ins(%a : T) outs(%a : T)", 0, "expects dst and src to share no byte"),
+        ("pto.tdivs ins(%x, %a : f32, T) outs(%b : T)", 0, "expects dst and rhs to share no byte"),
+        ("pto.tdivs ins(%a, %x : T, f32) outs(%b : T)", 0, None),
         ("pto.ttrans ins(%a : T) outs(%b : T)", 0, "expects dst and src to share no byte"),
         ("pto.trsqrt ins(%a, %b : T, T) outs(%a : T)", 0, "to share no byte"),
     ],

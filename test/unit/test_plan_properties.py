@@ -5,7 +5,7 @@ from hypothesis import Phase, given, reject, settings
 
 from ptoas.dialects.diagnostics import CompileError
 from ptoas.lowering.analysis import flow, liveness
-from ptoas.lowering.memory import interference, rotation
+from ptoas.lowering.memory import generations, interference
 from support.compiling import compile_text, parse
 from support.machine import Fault
 from support.unplanned import PlannedRun, unplanned_kernels
@@ -20,7 +20,7 @@ def keeps_live_tiles_apart(kernel):
     try:
         text = compile_text(kernel.text, arch=kernel.arch, level="level2", compact_memory=kernel.compact, emit_ir=True)
     except CompileError as error:
-        if "vec overflow" in str(error) or "may still carry an older one" in str(error):
+        if "vec overflow" in str(error):
             reject()
         raise
     planned = parse(text, kernel.arch)
@@ -59,11 +59,11 @@ def let_any_op_work_in_place(patch):
 
 
 def ignore_the_tiles_of_callees(patch):
-    patch.setattr(interference.Interference, "live_across", lambda *_: ())
+    patch.setattr(interference.Interference, "live_at_any", lambda *_: ())
 
 
 def give_a_carried_tile_one_address(patch):
-    patch.setattr(rotation.Generations, "copies", lambda *_: 1)
+    patch.setattr(generations.Generations, "older_names", lambda *_: [])
 
 
 @pytest.mark.parametrize(

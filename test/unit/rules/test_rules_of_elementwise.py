@@ -190,7 +190,6 @@ DOUBTED = [
     ("a5: taxpy brain b -> brain", "no form for bf16"),
     ("tfmods half h -> half", "no form for f16 in the library for a3"),
     ("a5: tfmods half h -> half", None),
-    ("tdivs x t -> t", "divides by its own dst"),
     ("a5: tdivs x t -> t", None),
     ("tprelu t t signed_bits -> t2", "takes only ui8"),
     ("tprelu t t bits -> t2", None),

@@ -62,8 +62,8 @@ REFUSED = [
 ]
 
 DOUBTED = [
-    ("vector: tmatmul left right -> acc", "uses PIPE_M, which the core of a pto.kernel_kind<vector>"),
-    ("cube: tabs t -> t", "uses PIPE_V, which the core of a pto.kernel_kind<cube>"),
+    ("vector: tmatmul left right -> acc", "uses PIPE_M, which a vector core"),
+    ("cube: tabs t -> t", "uses PIPE_V, which a cube core"),
     ("vector: pto.barrier <PIPE_FIX>", "uses PIPE_FIX"),
     ("vector: pto.set_flag[<PIPE_M>, <PIPE_V>, <EVENT_ID0>]", "uses PIPE_M"),
     ("pto.set_flag[<PIPE_V>, <PIPE_V>, <EVENT_ID0>]", "from a pipe to itself"),
