@@ -1,12 +1,13 @@
 """Shows how compile time grows with the kernel, on generated kernels that are hard in different ways.
 
-Usage: python benchmarks/scaling.py [--size N]
+Usage: python benchmarks/scaling.py [--size N] [--planned]
 
 Each kernel is compiled at a size and at ten times that size. A ratio near 10 is linear.
 """
 
 import argparse
 import gc
+import re
 import time
 from collections.abc import Callable, Iterator
 
@@ -121,21 +122,23 @@ SHAPES = (
 )
 
 
-def seconds(shape: Callable[[int], Iterator[str]], size: int) -> float:
-    source = Source("generated.pto", kernel(shape(size)))
+def seconds(shape: Callable[[int], Iterator[str]], size: int, *, planned: bool) -> float:
+    text = kernel(shape(size))
+    source = Source("generated.pto", re.sub(r"addr = %\w+ ", "", text) if planned else text)
     gc.collect()
     start = time.process_time()
-    Compilation(source, Options(level="level3", insert_sync=True)).run(dump=print)
+    Compilation(source, Options(level="level2" if planned else "level3", insert_sync=True)).run(dump=print)
     return time.process_time() - start
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--size", type=int, default=200, metavar="N", help="loads in the smaller kernel")
-    size = parser.parse_args().size
+    parser.add_argument("--planned", action="store_true", help="leave the addresses to the compiler")
+    given = parser.parse_args()
     gc.disable()  # as the command does
     for shape in SHAPES:
-        small, large = seconds(shape, size), seconds(shape, 10 * size)
+        small, large = (seconds(shape, factor * given.size, planned=given.planned) for factor in (1, 10))
         print(f"{shape.__name__:20} {small:6.2f} s {large:6.2f} s  x{large / small:.1f}")
 
 

@@ -75,14 +75,15 @@ class Liveness:
         for target, names in self._source_names.items():
             for name in names:
                 self.targets.setdefault(name, []).append(target)
-        by_name: dict[SSAValue, list[Use]] = defaultdict(list)
+        self.uses_of: dict[SSAValue, list[Use]] = {}
         for use in self.uses:
-            by_name[use.name].append(use)
+            self.uses_of.setdefault(use.name, []).append(use)
         self.overwrites: set[Use] = set()
         """The writes that leave nothing of the tile's old value."""
         self.unwritten_reads: dict[SSAValue, Use] = {}
         """For an allocation, the first read that no write can come before."""
-        self.live = {name: self._live(name, uses) for name, uses in by_name.items()}
+        self.never_written: set[SSAValue] = set()
+        self.live = {name: self._live(name, uses) for name, uses in self.uses_of.items()}
 
     def name_of(self, value: SSAValue) -> SSAValue:
         return self._names.get(value, (value, True))[0]
@@ -96,6 +97,12 @@ class Liveness:
 
     def is_live(self, name: SSAValue, point: int) -> bool:
         return contains(self.live.get(name, []), point)
+
+    def may_be_used_after(self, name: SSAValue, point: int) -> bool:
+        """Read or written, that is, while the name stands for the tile that it does at the point."""
+        born = self._born[name]
+        uses = [Event(use.point, use.arm, True) for use in self.uses_of.get(name, ())]
+        return contains(may_hold([born, *uses], born.arm, forward=False), point)
 
     def extent(self, op: AllocOp) -> int:
         """The bytes that one run of an allocation needs."""
@@ -250,6 +257,7 @@ class Liveness:
                 use for use in uses if use.pipe and not use.writes and not contains(written, use.point - 1)
             ]:
                 self.unwritten_reads[name] = unwritten[0]
+            self.never_written.update([name] * (not starts))
             live = common(live, written) if writes else live
         return merged(live + [Range(use.point, use.point) for use in uses])
 

@@ -4,23 +4,17 @@ Each run of an allocation makes a new tile. One address serves them all unless a
 a newer one is written. Then the allocation needs a slot for each name that may hold an older one, and one more.
 """
 
-from collections import defaultdict
-
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from ptoas.dialects.pto.allocations import AllocOp
 from ptoas.lowering.analysis.handovers import is_loop, loops_around
-from ptoas.lowering.analysis.liveness import Liveness, Use
+from ptoas.lowering.analysis.liveness import Liveness
 
 
 class Generations:
     def __init__(self, liveness: Liveness) -> None:
         self._liveness = liveness
         self._targets = liveness.targets
-        self._writes: dict[SSAValue, list[Use]] = defaultdict(list)
-        for use in liveness.uses:
-            if use.writes:
-                self._writes[use.name].append(use)
 
     def older_names(self, op: AllocOp) -> list[SSAValue]:
         """The names that may hold an older tile when the allocation runs, or none if one address serves all."""
@@ -30,7 +24,7 @@ class Generations:
         if not self._clash(newest, older):
             return []
         birth = self._liveness.birth(op.results[0])
-        return [name for name in dict.fromkeys(older) if self._liveness.is_live(name, birth)]
+        return [name for name in dict.fromkeys(older) if self._liveness.may_be_used_after(name, birth)]
 
     def _may_be_carried(self, op: AllocOp) -> bool:
         variables = (value for loop in loops_around(op) for value in loop.regions[0].block.args)
@@ -62,8 +56,8 @@ class Generations:
     def _clash(self, newest: list[SSAValue], older: list[SSAValue]) -> bool:
         pairs = [pair for new in newest for old in older if new is not old for pair in ((new, old), (old, new))]
         pairs += [(a, b) for a in older for b in older if a is not b and a.owner is b.owner]
-        writes = ((use, other) for written, other in pairs for use in self._writes.get(written, ()))
-        return any(self._liveness.is_live(other, use.point) for use, other in writes)
+        uses = ((use, other) for written, other in pairs for use in self._liveness.uses_of.get(written, ()))
+        return any(use.writes and self._liveness.is_live(other, use.point) for use, other in uses)
 
 
 def _starts_a_round(value: SSAValue) -> bool:

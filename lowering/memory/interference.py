@@ -171,17 +171,10 @@ class Interference:
             members ^= 1 << bit
         return True
 
-    def _is_never_written(self, name: SSAValue) -> bool:
-        return name in self._liveness.unwritten_reads and name not in self._written
-
-    @cached_property
-    def _written(self) -> set[SSAValue]:
-        return {use.name for use in self._liveness.uses if use.writes or use.pipe is None}
-
     def _tie(self, reuse: Reuse, conflicts: dict[Piece, int]) -> None:
         names = [self._liveness.name_of(tile) for tile in (reuse.source, reuse.target)]
         roots = reduce(or_, (self._roots.get(name, 0) for name in names))
-        if not roots or names[0] is names[1] or self._is_never_written(names[0]):
+        if not roots or names[0] is names[1] or names[0] in self._liveness.never_written:
             return
         first, *others = self._pieces_in(roots)
         if not all(map(self._is_plain, names)) or not all(map(self._liveness.is_whole, reuse[1:])):
