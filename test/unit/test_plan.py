@@ -168,6 +168,21 @@ def test_a_product_of_fewer_rows_keeps_the_rest_of_its_accumulator(valid_rows, a
     assert addresses(text, compact_memory=True) == {"a": 0, "b": address}
 
 
+def test_a_carried_tile_cannot_be_followed_through_a_call():
+    kind = tile(1)
+    text = f"func.func private @g({kind}) -> {kind}" + kernel(
+        f"%c1 = arith.constant 1 : index {filled('first', kind)}",
+        f"%last = scf.for %i = %c1 to %n step %c1 iter_args(%old = %first) -> ({kind}) {{",
+        filled("new", kind),
+        added("old", "new", kind),
+        f"%kept = func.call @g(%new) : ({kind}) -> {kind} scf.yield %kept : {kind} }}",
+        parameters="%x: f32, %n: index",
+    )
+    error = error_of(text, **PLANNED)
+    assert "cannot be followed" in error.message
+    assert (error.position.line, error.notes[0].position.line) == (4, 6)
+
+
 def test_a_callee_cannot_return_its_own_tile():
     callee = f"func.func private @g(%x: f32) -> {tile(1)} {{ {filled('own', tile(1))} return %own : {tile(1)} }}"
     text = callee + kernel(f"%a = func.call @g(%x) : (f32) -> {tile(1)}")
