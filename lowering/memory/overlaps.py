@@ -57,11 +57,9 @@ def _tiles(op: PTOOp, arch: Arch) -> list[tuple[str, SSAValue, Role]]:
         roles[access.value][access.role] = None
     found = []
     for name, operand in op.named_operands().items():
-        for value in as_group(operand):
-            # A tile that stands twice has the roles of both operands, of which only an output's can be a write.
-            is_input = list(op.operands).count(value) > 1 and name not in (*op.WRITES, *op.SCRATCH)
-            if isinstance(value.type, TileBufType) and (
-                name not in op.SCRATCH or list(op.operands).count(value) == 1 or Role.SCRATCH in roles[value]
-            ):
-                found += [(name, value, Role.READ if is_input else role) for role in roles[value]]
+        usual = Role.SCRATCH if name in op.SCRATCH else Role.WRITE if name in op.WRITES else Role.READ
+        for value in (each for each in as_group(operand) if isinstance(each.type, TileBufType)):
+            # The accesses to a tile that stands twice do not say which operand has which.
+            stands_once = sum(each is value for each in op.operands) == 1
+            found += [(name, value, role) for role in roles[value] if stands_once or role is usual]
     return found

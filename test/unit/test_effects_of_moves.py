@@ -120,5 +120,5 @@ def repack_at(**addresses):
 
 def test_the_tiles_of_a_repack_share_no_bytes():
     assert "TMOV(z, e, tmp);" in compile_text(repack_at(e=0, z=512, tmp=1024), arch="a5")
-    assert "dst and src to share no byte" in error_of(repack_at(e=0, z=480, tmp=1024), arch="a5").message
+    assert "src and dst to share no byte" in error_of(repack_at(e=0, z=480, tmp=1024), arch="a5").message
     assert "dst and fp to share no byte" in error_of(repack_at(e=0, z=512, tmp=992), arch="a5").message
