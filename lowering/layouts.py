@@ -17,16 +17,16 @@ from ptoas.dialects.pto.base import PTOOp, constant_of, functions
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES
 from ptoas.dialects.pto.queues import DeclareGlobalOp
 from ptoas.dialects.pto.target import BLOCK_BYTES, Space
-from ptoas.dialects.pto.tile import SCALE_FRACTAL, Tile
+from ptoas.dialects.pto.tile import BOX_LINES, SCALE_FRACTAL, Tile
 from ptoas.dialects.pto.types import TileBufType, ViewType, array_of, element_dtype
 from ptoas.dialects.pto.views import MakeTensorViewOp, PartitionViewOp
+from ptoas.lowering.analysis.graphs import reached
 from ptoas.lowering.analysis.handovers import handovers
 
 Place = SSAValue | tuple[str, int]
 """A view, or a function's name and the position of a parameter. Its result has the position `RESULT`."""
 
 RESULT = -1
-BOX_ROWS = 16
 SCALE_LAYOUTS = (Layout.MX_A_ZZ, Layout.MX_B_NN)
 
 
@@ -77,11 +77,8 @@ def _groups(module: ModuleOp) -> Iterator[list[Place]]:
     seen: set[Place] = set()
     for start in neighbours:
         if start not in seen:
-            seen.add(start)
-            group = [start]
-            for place in group:
-                group += (new := [other for other in dict.fromkeys(neighbours[place]) if other not in seen])
-                seen.update(new)
+            group = reached([start], neighbours)
+            seen.update(group)
             yield group
 
 
@@ -144,9 +141,9 @@ def _ends_in_boxes(view: MakeTensorViewOp) -> bool:
     """Whether the last two dimensions are one dense box of a tile, which is 16 wide for an accumulator."""
     if len(sizes := _sizes(view)) < 3:
         return False
-    widths = BLOCK_BYTES // DTYPE_BYTES[element_dtype(view.result)], BOX_ROWS
+    widths = BLOCK_BYTES // DTYPE_BYTES[element_dtype(view.result)], BOX_LINES
     strides = list(map(constant_of, view.strides[-2:]))
-    return sizes[-2] == BOX_ROWS and sizes[-1] in widths and strides == [sizes[-1], 1]
+    return sizes[-2] == BOX_LINES and sizes[-1] in widths and strides == [sizes[-1], 1]
 
 
 def _check_given(ctx: Context, view: MakeTensorViewOp) -> None:
@@ -156,7 +153,7 @@ def _check_given(ctx: Context, view: MakeTensorViewOp) -> None:
     if None in sizes or None in strides or given in (possible := _possible(view)):
         return
     row_bytes = (sizes[-2] or 0) * DTYPE_BYTES[element_dtype(view.result)] if len(sizes) > 2 else 0
-    if given is Layout.NZ and row_bytes == BLOCK_BYTES and sizes[-3] == BOX_ROWS and strides[-2:] == [sizes[-1], 1]:
+    if given is Layout.NZ and row_bytes == BLOCK_BYTES and sizes[-3] == BOX_LINES and strides[-2:] == [sizes[-1], 1]:
         # Upstream looks for the box one dimension further out than the library does.
         message = "has the layout nz, but the library wants the box of 16 rows by 32 bytes in the last two dimensions"
         report(ctx, about(view, "warning", f"'{view.name}' op {message}"))

@@ -17,11 +17,10 @@ from ptoas.dialects.pto.extents import tile_covers
 from ptoas.dialects.pto.fixpipe import TileMoveOp, parse_typed_operand, print_clause
 from ptoas.dialects.pto.modes import MxGroupAxis, MxGroupAxisAttr
 from ptoas.dialects.pto.target import Arch, Pipe, Space, round_up
-from ptoas.dialects.pto.tile import SCALE_FRACTAL, shape_text
+from ptoas.dialects.pto.tile import BOX_LINES, SCALE_FRACTAL, shape_text
 from ptoas.dialects.pto.types import TileBufType, tile_of
 
 _EXPONENT_TYPES = ["ui8", "!pto.hif8", "!pto.f8E8M0"]
-_BOX_LINES = 16
 _REPACK_HEADER_BYTES = 64
 
 
@@ -99,15 +98,15 @@ class TMovOp(TileMoveOp):
         )
         if self.groups_rows:
             rules.require(
-                src_rows > 0 and src_rows % 2 == src_cols % _BOX_LINES == 0,
+                src_rows > 0 and src_rows % 2 == src_cols % BOX_LINES == 0,
                 f"expects src's valid shape to be whole boxes of 2x16 for axis0, not {shape_text(src.valid_shape)}",
             )
             return
         rules.require(cols % 2 == 0, f"expects dst to have an even number of valid columns, not {cols}")
-        padded = round_up(rows, _BOX_LINES) * cols
+        padded = round_up(rows, BOX_LINES) * cols
         rules.at_least_bytes(self, "src", padded)
         rules.at_least_bytes(self, "dst", padded)
-        rules.at_least_bytes(self, "tmp", _REPACK_HEADER_BYTES + padded // _BOX_LINES)
+        rules.at_least_bytes(self, "tmp", _REPACK_HEADER_BYTES + padded // BOX_LINES)
 
     def pipe(self, arch: Arch) -> Pipe:
         dst = tile_of(self.dst)

@@ -18,10 +18,9 @@ from ptoas.dialects.pto.elementwise import ElementwiseOp
 from ptoas.dialects.pto.modes import MxGroupAxis, MxGroupAxisAttr
 from ptoas.dialects.pto.quantise import QuantType, QuantTypeAttr, doubt_unlike
 from ptoas.dialects.pto.target import BLOCK_BYTES, REPEAT_BYTES, Arch, round_up
-from ptoas.dialects.pto.tile import Tile, shape_text
+from ptoas.dialects.pto.tile import MX_GROUP, Tile, shape_text
 from ptoas.dialects.pto.types import TileBufType, tile_of
 
-GROUP = 32
 _PACKED_FP4 = "!pto.f4E2M1x2"
 _UNROLLED_ABOVE, _UNROLLED_STEP = 1024, 256
 """The sizes of an f32 source, in elements, for which the library stores each scale twice."""
@@ -107,7 +106,7 @@ class TQuantMxOp(ElementwiseOp):
         src = tile_of(self.src)
         rows, cols = src.valid_rows or 0, src.valid_cols or 0
         what, size = ("rows", rows) if self.groups_rows else ("columns", cols)
-        unit, mode = (2 * GROUP, "interleave") if self.interleaves else (GROUP, f"grpAxis {self.grpAxis.data}")
+        unit, mode = (2 * MX_GROUP, "interleave") if self.interleaves else (MX_GROUP, f"grpAxis {self.grpAxis.data}")
         rules.require(size % unit == 0, f"expects src's valid {what} to be a multiple of {unit} for {mode}, not {size}")
         self._check_dst(src, rows, cols)
         if self.groups_rows:
@@ -149,10 +148,10 @@ class TQuantMxOp(ElementwiseOp):
 
     def _check_groups_of_rows(self, src: Tile, rows: int, cols: int) -> None:
         for name in ("max", "scaling") if self.interleaves else ("exp", "max", "scaling"):
-            self._require_valid(name, (rows // GROUP, cols))
+            self._require_valid(name, (rows // MX_GROUP, cols))
             self._require_pitch(name, src.cols)
         if self.interleaves:
-            pair = 2 * GROUP
+            pair = 2 * MX_GROUP
             rules.require(
                 src.rows % pair == 0,
                 f"expects src's physical rows to be a multiple of {pair} for interleave, not {src.rows}",
@@ -170,7 +169,7 @@ class TQuantMxOp(ElementwiseOp):
         )
 
     def _check_groups_of_columns(self, src: Tile, rows: int, cols: int) -> None:
-        by_row, flat = (rows, cols // GROUP), (1, rows * cols // GROUP)
+        by_row, flat = (rows, cols // MX_GROUP), (1, rows * cols // MX_GROUP)
         for name, tile in rules.tiles(self, "exp", "max", "scaling"):
             self._require_valid(name, by_row, flat)
             rules.require(
@@ -191,7 +190,7 @@ class TQuantMxOp(ElementwiseOp):
 
     def _check_flat(self, src: Tile, rows: int, cols: int) -> None:
         rules.require(cols == src.cols, f"expects a tight src with a flat exp, not {cols} of {src.cols} columns valid")
-        scales, elements = rows * cols // GROUP, src.rows * src.cols
+        scales, elements = rows * cols // MX_GROUP, src.rows * src.cols
         if src.dtype != "f32":
             is_ocp = self.quantScaleAlg.data is QuantScaleAlg.OCP
             rules.require(is_ocp, f"does not support nv scaling for a {src.dtype} src along axis1")

@@ -8,7 +8,9 @@ from ptoas.dialects.pto.target import BLOCK_BYTES, Space, round_up
 
 ACC_FRACTAL = 1024
 SCALE_FRACTAL = 32
-_BOX_LINES = 16
+BOX_LINES = 16
+MX_GROUP = 32
+"""How many elements of a microscaling format share a scale."""
 
 
 class Lines(NamedTuple):
@@ -64,7 +66,7 @@ class Tile(NamedTuple):
         if not self.is_boxed:
             return 1, 1
         width = {ACC_FRACTAL: 16, SCALE_FRACTAL: 2}.get(self.fractal, BLOCK_BYTES // self.element_bytes)
-        return (_BOX_LINES, width) if self.slayout is SLayout.RowMajor else (width, _BOX_LINES)
+        return (BOX_LINES, width) if self.slayout is SLayout.RowMajor else (width, BOX_LINES)
 
     @property
     def _pitch(self) -> int:

@@ -1,12 +1,18 @@
 """The call graph of a module."""
 
+from collections.abc import Callable, Iterable
 from graphlib import CycleError, TopologicalSorter
+from typing import TypeVar
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import CallOp, FuncOp
+from xdsl.ir import Operation
 
 from ptoas.dialects.diagnostics import CompileError, op_error
 from ptoas.dialects.pto.base import functions
+from ptoas.lowering.analysis.graphs import reached
+
+_Held = TypeVar("_Held")
 
 
 class CallGraph:
@@ -38,12 +44,13 @@ class CallGraph:
 
     def joined_with(self, function: FuncOp) -> list[FuncOp]:
         """The functions that can run in one launch with this one: all that it or its callers reach."""
-        return _reached(_reached([function], self.callers), self.callees)
+        return reached(reached([function], self.callers), self.callees)
 
-
-def _reached(starts: list[FuncOp], edges: dict[FuncOp, list[FuncOp]]) -> list[FuncOp]:
-    found, seen = list(starts), set(starts)
-    for function in found:
-        found += (new := [other for other in dict.fromkeys(edges[function]) if other not in seen])
-        seen.update(new)
-    return found
+    def held_by_callers(self, held_by: Callable[[Operation], Iterable[_Held]]) -> dict[FuncOp, frozenset[_Held]]:
+        """For each function, what the ops of its direct and indirect callers may hold while it runs."""
+        held: dict[FuncOp, frozenset[_Held]] = dict.fromkeys(self.callees_first, frozenset())
+        for function in reversed(self.callees_first):
+            if callees := self.callees[function]:
+                own = held[function].union(*map(held_by, function.walk()))
+                held |= {callee: held[callee] | own for callee in callees}
+        return held

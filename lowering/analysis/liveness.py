@@ -20,7 +20,7 @@ from ptoas.dialects.pto.extents import keeps_valid_shape, known_valid_shape
 from ptoas.dialects.pto.target import Arch, Pipe
 from ptoas.dialects.pto.types import MultiTileBufType, TileBufType, tile_of
 from ptoas.lowering.analysis.flow import Arm, Construct, Event, common, contains, may_hold, merged
-from ptoas.lowering.analysis.handovers import handovers, is_loop
+from ptoas.lowering.analysis.handovers import handovers
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Values
 
@@ -170,7 +170,7 @@ class Liveness:
             trips = self._values.trips(op).iterations
             self._walk_arms(blocks, outer, repeats=trips.high > 1, may_skip=trips.low == 0)
         else:
-            self._walk_arms(blocks, outer, repeats=is_loop(op), may_skip=len(blocks) < 2)
+            self._walk_arms(blocks, outer, repeats=False, may_skip=len(blocks) < 2)
 
     def _open(self, outer: Arm, *, repeats: bool, may_skip: bool) -> tuple[Construct, Arm]:
         construct = Construct(self._next(), repeats=repeats, may_skip=may_skip)

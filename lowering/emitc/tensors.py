@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ptoas.dialects.pto.attributes import Layout
+from ptoas.dialects.pto.tile import BOX_LINES
 from ptoas.dialects.pto.types import Array, Shape
 from ptoas.dialects.pto.views import MAX_RANK
 from ptoas.lowering.emitc import spelling
-from ptoas.lowering.layouts import BOX_ROWS, SCALE_LAYOUTS
+from ptoas.lowering.layouts import SCALE_LAYOUTS
 
-SCALE_BOX = BOX_ROWS, 2
+SCALE_BOX = BOX_LINES, 2
 
 
 class Tensor(NamedTuple):

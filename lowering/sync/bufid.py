@@ -6,19 +6,15 @@ from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from ptoas.dialects.context import report
-from ptoas.dialects.diagnostics import about, op_error
-from ptoas.dialects.pto.barriers import BarrierOp
+from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto.base import arch_of
 from ptoas.dialects.pto.buffer_ids import BUFFER_IDS, BufferIdOp, GetBufOp, RlsBufOp
-from ptoas.dialects.pto.sync import is_synchronised_by_hand
-from ptoas.dialects.pto.target import Arch, Pipe
+from ptoas.dialects.pto.target import Arch
 from ptoas.lowering.analysis.calls import CallGraph
-from ptoas.lowering.analysis.footprints import Footprints
-from ptoas.lowering.analysis.values import Values
 from ptoas.lowering.sync.buffer_sharing import assign_buffer_ids
+from ptoas.lowering.sync.functions import synchronise_functions
 from ptoas.lowering.sync.leftovers import place_barriers
-from ptoas.lowering.sync.program import Callee, Node, Program, cores_of
+from ptoas.lowering.sync.program import Callee, Node, Program
 from ptoas.lowering.sync.writing import SyncWriter
 
 _UNKNOWN_CALLEE = Callee(is_scalar=False, ends_idle=False, touches=(), flags=frozenset())
@@ -33,32 +29,14 @@ class InsertBufIdSync(ModulePass):
         if arch_of(op) is not Arch.A5:
             raise op_error(op, "cannot be synchronised with buffer ids, which only a5 has")
         calls = CallGraph(op)
-        by_hand = {function for function in calls.callees_first if is_synchronised_by_hand(function)}
-        taken = _ids_of_callers(calls)
-        callees: dict[FuncOp, Callee] = {}
-        for function in calls.callees_first:
-            if function in by_hand:
-                report(ctx, about(function, "remark", "has sync of its own, so it gets no automatic synchronisation"))
-            if function in by_hand or function.is_declaration:
-                callees[function] = _UNKNOWN_CALLEE
-                continue
-            footprints = Footprints(function, Values(), is_called=function in calls.called)
-            programs = [Program(function, Arch.A5, footprints, calls, callees, core) for core in cores_of(function)]
+        # To take an id that a caller holds by hand would deadlock.
+        taken = calls.held_by_callers(lambda each: each.possible_ids if isinstance(each, BufferIdOp) else ())
+
+        def synchronise(function: FuncOp, programs: list[Program]) -> Callee:
             _synchronise(programs, [each for each in BUFFER_IDS if each not in taken[function]])
-            callees[function] = _summary(programs)
-            if not callees[function].is_scalar and not by_hand.isdisjoint(calls.callers[function]):
-                # An automatic caller brings all pipes to rest before the call. This one may not.
-                Rewriter.insert_op(BarrierOp.of(Pipe.ALL), InsertPoint.at_start(function.body.block))
+            return _summary(programs)
 
-
-def _ids_of_callers(calls: CallGraph) -> dict[FuncOp, frozenset[int]]:
-    """For each function, the hand-written buffer ids that may be held while it runs. To take one would deadlock."""
-    taken: dict[FuncOp, frozenset[int]] = dict.fromkeys(calls.callees_first, frozenset())
-    for function in reversed(calls.callees_first):
-        if callees := calls.callees[function]:
-            own = taken[function].union(*(op.possible_ids for op in function.walk() if isinstance(op, BufferIdOp)))
-            taken |= {callee: taken[callee] | own for callee in callees}
-    return taken
+        synchronise_functions(ctx, Arch.A5, calls, synchronise, unknown=_UNKNOWN_CALLEE, own_sync="sync")
 
 
 def _summary(programs: list[Program]) -> Callee:

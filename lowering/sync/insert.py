@@ -7,22 +7,20 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import about
-from ptoas.dialects.pto.barriers import BarrierOp
 from ptoas.dialects.pto.base import arch_of
 from ptoas.dialects.pto.effects import FlagId
-from ptoas.dialects.pto.sync import is_synchronised_by_hand, pending_flags
-from ptoas.dialects.pto.target import EVENT_IDS, REAL_PIPES, Pipe, Space, usable_event_ids
+from ptoas.dialects.pto.sync import pending_flags
+from ptoas.dialects.pto.target import EVENT_IDS, REAL_PIPES, Space, usable_event_ids
 from ptoas.lowering.analysis.calls import CallGraph
-from ptoas.lowering.analysis.footprints import Footprint, Footprints, is_global
-from ptoas.lowering.analysis.values import Values
+from ptoas.lowering.analysis.footprints import Footprint, is_global
 from ptoas.lowering.sync.event_ids import Tenure, assign_event_ids
+from ptoas.lowering.sync.functions import synchronise_functions
 from ptoas.lowering.sync.hazards import Hazards
 from ptoas.lowering.sync.placement import place
-from ptoas.lowering.sync.program import Callee, Flag, Node, Program, Touch, cores_of
+from ptoas.lowering.sync.program import Callee, Flag, Node, Program, Touch
 from ptoas.lowering.sync.writing import SyncWriter
 
 
@@ -35,32 +33,13 @@ class InsertSync(ModulePass):
     """Only the ids below this are used."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        arch, calls = arch_of(op), CallGraph(op)
-        callees: dict[FuncOp, Callee] = {}
-        by_hand = {function for function in calls.callees_first if is_synchronised_by_hand(function)}
-        held = _flags_of_callers(calls)
-        for function in calls.callees_first:
-            if function in by_hand:
-                report(ctx, about(function, "remark", "has flags of its own, so it gets no automatic synchronisation"))
-            if function in by_hand or function.is_declaration:
-                callees[function] = _unknown_callee()
-                continue
-            footprints = Footprints(function, Values(), is_called=function in calls.called)
-            programs = [Program(function, arch, footprints, calls, callees, core) for core in cores_of(function)]
-            callees[function] = _synchronise(ctx, programs, held[function], self.event_ids)
-            if not callees[function].is_scalar and not by_hand.isdisjoint(calls.callers[function]):
-                # An automatic caller brings all pipes to rest before the call. This one may not.
-                Rewriter.insert_op(BarrierOp.of(Pipe.ALL), InsertPoint.at_start(function.body.block))
+        calls = CallGraph(op)
+        held = calls.held_by_callers(pending_flags)
 
+        def synchronise(function: FuncOp, programs: list[Program]) -> Callee:
+            return _synchronise(ctx, programs, held[function], self.event_ids)
 
-def _flags_of_callers(calls: CallGraph) -> dict[FuncOp, frozenset[FlagId]]:
-    """For each function, the hand-written flags that may be pending while it runs."""
-    held: dict[FuncOp, frozenset[FlagId]] = dict.fromkeys(calls.callees_first, frozenset())
-    for function in reversed(calls.callees_first):
-        if callees := calls.callees[function]:
-            own = held[function].union(*map(pending_flags, function.walk()))
-            held |= {callee: held[callee] | own for callee in callees}
-    return held
+        synchronise_functions(ctx, arch_of(op), calls, synchronise, unknown=_unknown_callee(), own_sync="flags")
 
 
 def _unknown_callee() -> Callee:

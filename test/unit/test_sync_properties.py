@@ -10,7 +10,7 @@ from ptoas.dialects.pto.target import Pipe
 from ptoas.lowering.analysis.footprints import Footprint
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Values
-from ptoas.lowering.sync import clocks, event_ids, hazards, insert, merging, placement, program, writing
+from ptoas.lowering.sync import clocks, event_ids, functions, hazards, insert, merging, placement, program, writing
 from support.compiling import compile_text, parse
 from support.kernel_run import run_kernel
 from support.machine import Fault
@@ -154,7 +154,7 @@ def take_a_while_loop_for_one_iteration(patch):
 
 
 def settle_both_cores_as_one(patch):
-    patch.setattr(insert, "cores_of", lambda _: (None,))
+    patch.setattr(functions, "cores_of", lambda _: (None,))
 
 
 def let_both_cores_run_the_sync_of_each(patch):
