@@ -127,7 +127,7 @@ def seconds(shape: Callable[[int], Iterator[str]], size: int, *, planned: bool) 
     source = Source("generated.pto", re.sub(r"addr = %\w+ ", "", text) if planned else text)
     gc.collect()
     start = time.process_time()
-    Compilation(source, Options(level="level2" if planned else "level3", insert_sync=True)).run(dump=print)
+    Compilation(source, Options(level="level2" if planned else "level3", insert_sync=True)).run()
     return time.process_time() - start
 
 

@@ -14,7 +14,8 @@ class Dumps(NamedTuple):
 class Options(NamedTuple):
     arch: str | None = None
     """None takes the module's `pto.target_arch`."""
-    level: Literal["level1", "level2", "level3"] = "level2"
+    level: Literal["level1", "level2", "level3"] | None = "level2"
+    """None is level3 if the input gives any address, and otherwise level2."""
     backend: Literal["emitc"] | None = None
     """None takes the module's `pto.backend`."""
     insert_sync: bool = False

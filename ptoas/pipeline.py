@@ -9,7 +9,9 @@ from xdsl.passes import ModulePass
 
 from ptoas.dialects.context import PTOContext
 from ptoas.dialects.diagnostics import CompileError, Diagnostic, op_error, suggestion
+from ptoas.dialects.pto.allocations import AllocOp, TAssignOp
 from ptoas.dialects.pto.base import TARGET_ARCH
+from ptoas.dialects.pto.frontend_queues import ReserveBufferOp
 from ptoas.dialects.pto.target import A5_DEVICES, Arch
 from ptoas.dialects.verify import verify_module
 from ptoas.lowering.emitc.functions import emit_cpp
@@ -63,26 +65,31 @@ DumpSink = Callable[[str, str], None]
 
 
 class Compilation:
-    def __init__(self, source: Source, options: Options) -> None:
-        self._source, self._options = source, options
+    def __init__(self, source: Source, options: Options, dump: DumpSink | None = None) -> None:
+        self.source, self._options, self._dump_sink = source, options, dump
         # The parser needs the arch, so it is read from the raw text.
         self._ctx = PTOContext(Arch.named(options.arch or _arch_in(source.text)))
         self.diagnostics = self._ctx.diagnostics
         """Warnings and remarks, which a failed run has too."""
 
-    def run(self, dump: DumpSink) -> str:
-        """The output text. Raises `CompileError`."""
-        options, passes = self._options, self._passes()
-        module = parse_module(self._ctx, self._source)
+    def lower(self) -> ModuleOp:
+        """The IR after the last pass. Raises `CompileError`."""
+        options = self._options
+        module = parse_module(self._ctx, self.source)
         module.attributes[TARGET_ARCH] = StringAttr(self._ctx.arch.value)
         self.diagnostics += verify_module(module)
         self._warn_of_unknown_dumps()
-        for number, each in enumerate(passes):
-            self._dump(dump, module, f"{number:02}_{each.name}", "Before", options.dumps.before)
+        for number, each in enumerate(self._passes(module)):
+            self._dump(module, f"{number:02}_{each.name}", "Before", options.dumps.before)
             if options.passes is not None and not isinstance(each, FlattenModules | StructureControlFlow):
                 require_structured(module)
             each.apply(self._ctx, module)
-            self._dump(dump, module, f"{number:02}_{each.name}", "After", options.dumps.after)
+            self._dump(module, f"{number:02}_{each.name}", "After", options.dumps.after)
+        return module
+
+    def run(self) -> str:
+        """The output text. Raises `CompileError`."""
+        options, module = self._options, self.lower()
         if options.emit_ir:
             return print_module(module, generic=options.generic_ir)
         backend = module.attributes.get("pto.backend")
@@ -90,16 +97,16 @@ class Compilation:
             raise op_error(module, f"asks for the back end {backend}, but only emitc is supported")
         return emit_cpp(self._ctx, module)
 
-    def _passes(self) -> list[ModulePass]:
+    def _passes(self, module: ModuleOp) -> list[ModulePass]:
         options = self._options
         if options.passes is None:
-            return list(self._usual_passes())
+            return list(self._usual_passes(module))
         names = [name.strip() for name in options.passes.split(",") if name.strip()]
         if unknown := [name for name in names if name not in PASSES]:
             raise CompileError(Diagnostic("error", _no_such_pass(unknown[0])))
         return [PASSES[name]() for name in names]
 
-    def _usual_passes(self) -> Iterator[ModulePass]:
+    def _usual_passes(self, module: ModuleOp) -> Iterator[ModulePass]:
         options = self._options
         for wanted, flag in (
             (options.op_fusion, "--enable-op-fusion"),
@@ -108,7 +115,8 @@ class Compilation:
             if wanted and self._ctx.arch is not Arch.A5:
                 raise CompileError(Diagnostic("error", f"{flag} requires --pto-arch=a5"))
         yield from (FlattenModules(options.backend is not None), StructureControlFlow())
-        is_planned = options.level != "level3"
+        level = options.level or ("level3" if not options.fixed_addresses and _gives_addresses(module) else "level2")
+        is_planned = level != "level3"
         given: Literal["some", "none"] = "some" if options.fixed_addresses else "none"
         yield CheckAddresses(given if is_planned else "all", options.insert_sync)
         yield from (Simplify(), CheckBounds())
@@ -130,11 +138,20 @@ class Compilation:
             if name != "all" and name not in PASSES:
                 self.diagnostics.append(Diagnostic("warning", f"nothing to dump: {_no_such_pass(name)}"))
 
-    def _dump(self, dump: DumpSink, module: ModuleOp, stem: str, when: str, wanted: tuple[str, ...]) -> None:
+    def _dump(self, module: ModuleOp, stem: str, when: str, wanted: tuple[str, ...]) -> None:
         name = stem.partition("_")[2]
-        if "all" in wanted or name in wanted:
+        if (dump := self._dump_sink) and ("all" in wanted or name in wanted):
             text = print_module(module, generic=self._options.generic_ir)
             dump(f"{stem}{'.before' * (when == 'Before')}.mlir", f"// -----// IR Dump {when} {name} //----- //\n{text}")
+
+
+def _gives_addresses(module: ModuleOp) -> bool:
+    return any(
+        (isinstance(op, AllocOp) and op.addr)
+        or (isinstance(op, ReserveBufferOp) and op.base)
+        or isinstance(op, TAssignOp)
+        for op in module.walk()
+    )
 
 
 def _arch_in(text: str) -> str:

@@ -4,58 +4,37 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from io import StringIO
 from typing import NoReturn
 
-from ptoas.cli.arguments import Migration, Request, UsageError, parse_arguments
-from ptoas.cli.files import FileError, is_same_file, read_input, write_output
+from ptoas.cli.console import ReportedError
+from ptoas.cli.files import FileError, write_output
+from ptoas.cli.syntax import Answered, UsageError
+
+_COMMANDS = {"run": "simulate", "check": "check", "report": "report", "migrate": "migrate"}
+"""The module of this package that has each command's `main`."""
 
 
 def main(arguments: Sequence[str]) -> int:
     """Runs one command, and gives its exit status."""
     try:
-        request = parse_arguments(arguments)
-        if isinstance(request, str):
-            write_output("-", request)
-            return 0
-        if isinstance(request, Migration):
-            from ptoas.cli.migrate import migrate_files
-
-            return migrate_files(request)
-        return _compile(request)
+        return _dispatch(arguments)
     except (UsageError, FileError) as error:
         print(error, file=sys.stderr)
-        return 1
+    except ReportedError:
+        pass
+    return 1
 
 
-def _compile(request: Request) -> int:
-    name, text = read_input(request.input)
-    if not request.options.emit_ir and is_same_file(request.input, request.output):
-        raise FileError(f"{request.output}: error: the output would replace the input")
-    # xDSL takes most of a second to import, which --help, --version and a missing file do without.
-    from ptoas.dialects.diagnostics import CompileError
-    from ptoas.pipeline import Compilation
-    from ptoas.text.source import Source
-
-    def dump(file_name: str, ir: str) -> None:
-        if (directory := request.options.dumps.directory) is None:
-            print(ir, file=sys.stderr)
-        else:
-            write_output(os.path.join(directory, file_name), ir, make_directory=True)
-
-    source = Source(name, text)
-    compilation = Compilation(source, request.options)
+def _dispatch(arguments: Sequence[str]) -> int:
+    module = _COMMANDS.get(arguments[0]) if arguments else None
     try:
-        output = compilation.run(dump)
-    except CompileError as error:
-        compilation.diagnostics.append(error.diagnostic)
-        output = None
-    for diagnostic in compilation.diagnostics:
-        if request.remarks or diagnostic.severity != "remark":
-            sys.stderr.write(source.render(diagnostic))
-    if output is not None:
-        write_output(request.output, output)
-    return int(output is None)
+        status: int = import_module(f"{__name__}.{module or 'compile'}").main(arguments[bool(module) :])
+    except Answered as answer:
+        write_output("-", str(answer))
+        return 0
+    return status
 
 
 def run() -> NoReturn:

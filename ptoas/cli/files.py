@@ -44,26 +44,32 @@ def read_verbatim(path: str) -> tuple[str, str]:
 
 
 def is_same_file(first: str, second: str) -> bool:
-    return "-" not in (first, second) and os.path.isfile(second) and os.path.samefile(first, second)
+    return "-" not in (first, second) and all(map(os.path.isfile, (first, second))) and os.path.samefile(first, second)
 
 
-def write_output(path: str, text: str, *, make_directory: bool = False) -> None:
+def require_other_file(source: str, output: str) -> None:
+    if is_same_file(source, output):
+        raise FileError(f"{output}: error: the output would replace the input")
+
+
+def write_output(path: str, content: str | bytes | memoryview, *, make_directory: bool = False) -> None:
+    data = content.encode() if isinstance(content, str) else content
     try:
         if path == "-":
             if sys.stdout is None:
                 raise FileError("<stdout>: error: cannot write the output: it is closed")
-            sys.stdout.buffer.write(text.encode())
+            sys.stdout.buffer.write(data)
             sys.stdout.buffer.flush()
             return
         if make_directory:
             os.makedirs(os.path.dirname(path), exist_ok=True)
-        _replace_file(path, text.encode())
+        _replace_file(path, data)
     except OSError as error:
         name = "<stdout>" if path == "-" else path
         raise FileError(f"{name}: error: cannot write the output: {error.strerror}") from error
 
 
-def _replace_file(path: str, data: bytes) -> None:
+def _replace_file(path: str, data: bytes | memoryview) -> None:
     old = os.stat(path) if os.path.exists(path) else None
     if old and not stat.S_ISREG(old.st_mode):
         # A device or a named pipe is to be written to, not replaced.

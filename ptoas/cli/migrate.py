@@ -1,14 +1,28 @@
 """The `ptoas migrate` command."""
 
 import sys
+from collections.abc import Sequence
 
-from ptoas.cli.arguments import Migration
 from ptoas.cli.files import FileError, read_verbatim, universal_text, write_output
+from ptoas.cli.syntax import Parser, refuse
 from ptoas.text.retired import MalformedOpError, migrate
 
+_DESCRIPTION = """\
+Rewrites tfillpad_inplace, tfillpad_expand, textract_fp, tinsert_fp, tmov.fp and tstore_fp as the ops that replace them.
+Comments and layout stay as they are."""
 
-def migrate_files(request: Migration) -> int:
-    """A file that fails stays as it was, and does not stop the others. Gives the exit status."""
+
+def main(arguments: Sequence[str]) -> int:
+    """A file that fails stays as it was, and does not stop the others."""
+    parser = Parser("ptoas migrate FILE... [-o OUTPUT]", _DESCRIPTION)
+    add = parser.add_argument
+    add("inputs", nargs="*", metavar="FILE", help="a .pto file to rewrite in place, or - for the standard streams")
+    add("-o", dest="output", metavar="OUTPUT", help="write here instead, or to standard output for -")
+    request = parser.read(arguments)
+    if not request.inputs:
+        refuse("migrate needs a file to rewrite, or - for standard input")
+    if request.output and len(request.inputs) > 1:
+        refuse(f"-o takes the output of one file, but there are {len(request.inputs)}")
     status = 0
     for path in request.inputs:
         try:

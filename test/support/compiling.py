@@ -20,7 +20,7 @@ SAMPLES = sorted((Path(__file__).parents[2] / "samples").glob("*.pto"))
 
 def compile_text(text, **options):
     """The output, at level3 unless told otherwise."""
-    return Compilation(Source("test.pto", text), Options(**{"level": "level3", **options})).run(dump=print)
+    return Compilation(Source("test.pto", text), Options(**{"level": "level3", **options})).run()
 
 
 def error_of(text, **options):
@@ -33,7 +33,7 @@ def error_of(text, **options):
 def warnings_of(text, **options):
     """The messages of the warnings with which the text compiles."""
     compilation = Compilation(Source("test.pto", text), Options(**{"level": "level3", **options}))
-    compilation.run(dump=print)
+    compilation.run()
     return [each.message for each in compilation.diagnostics if each.severity == "warning"]
 
 

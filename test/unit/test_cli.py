@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from ptoas.cli import main, upstream_flags
-from ptoas.cli.arguments import parse_arguments
+from ptoas.cli.compile import read_command
 from ptoas.options import Options
 
 TILE = "!pto.tile_buf<vec, 16x64xf32>"
@@ -65,7 +65,7 @@ def refusal(ptoas):
     ],
 )
 def test_each_spelling_asks_for_the_same(line):
-    assert parse_arguments(line.split()) == ("k.pto", "k.cpp", Options("a5", "level3", insert_sync=True), False)
+    assert read_command(line.split()) == ("k.pto", "k.cpp", Options("a5", "level3", insert_sync=True), False)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_each_spelling_asks_for_the_same(line):
     ],
 )
 def test_each_mode_sets_its_options(flags, options):
-    assert parse_arguments(flags.split()).options == options
+    assert read_command(flags.split()).options == options
 
 
 @pytest.mark.parametrize("flag", ["--enable-bufid_sync", "--enable-op-fusion"])
@@ -102,7 +102,7 @@ def test_what_only_a5_has(ptoas, flag):
     ],
 )
 def test_a_flag_that_cannot_change_the_output_is_ignored(flags):
-    assert parse_arguments([*flags.split(), "k.pto"]) == parse_arguments(["k.pto"])
+    assert read_command([*flags.split(), "k.pto"]) == read_command(["k.pto"])
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import re
 import runpy
 from pathlib import Path
 
-from ptoas.cli.arguments import parse_arguments
+from ptoas.cli import main
 from ptoas.dialects.pto import PTO
 from ptoas.pipeline import PASSES
 
@@ -19,8 +19,9 @@ def test_each_op_says_what_it_means():
     assert [op.name for op in PTO.operations if not op.__doc__] == []
 
 
-def test_each_pass_and_flag_is_described():
+def test_each_pass_and_flag_is_described(capfd):
     manual = (DOCS / "cli.md").read_text() + (DOCS / "migrating.md").read_text()
-    flags = re.findall(r"^  (--(?!mlir)[\w-]+)", parse_arguments(["--help"]), re.MULTILINE)
+    main(["--help"])
+    flags = re.findall(r"^  (--(?!mlir)[\w-]+)", capfd.readouterr().out, re.MULTILINE)
     assert len(flags) > 10
     assert [name for name in (*PASSES, *flags) if name not in manual] == []

@@ -37,7 +37,7 @@ def test_the_fillpad_sample_shows_each_form(arch):
 def test_compiles_with_flags_and_no_remark(sample, arch):
     options = Options(arch=arch, level="level3", insert_sync=True)
     compilation = Compilation(Source(sample.name, sample.read_text()), options)
-    cpp = compilation.run(dump=print)
+    cpp = compilation.run()
     assert compilation.diagnostics == []
     assert cpp.count("set_flag(") == cpp.count("wait_flag(") > 0
 

@@ -132,7 +132,7 @@ def test_a_section_for_the_other_core_draws_a_warning(case, message):
 def test_an_attribute_without_meaning_draws_a_warning():
     text, _ = kernel("tabs t -> t {note = 1, front_end.note = 2}")
     compilation = Compilation(Source("test.pto", text), Options(level="level3"))
-    assert "TABS(" in compilation.run(dump=print)
+    assert "TABS(" in compilation.run()
     assert [(each.severity, each.message, each.position.line) for each in compilation.diagnostics] == [
         ("warning", "'pto.tabs' op ignores the attribute 'note'", 2)
     ]

@@ -1,0 +1,44 @@
+"""A compile whose dumps and diagnostics go to the user."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from ptoas.cli.files import read_input, write_output
+from ptoas.options import Options
+
+if TYPE_CHECKING:
+    from ptoas.pipeline import Compilation
+
+
+class ReportedError(Exception):
+    """The command failed, and has said why."""
+
+
+@contextmanager
+def compiling(path: str, options: Options, *, remarks: bool) -> Iterator["Compilation"]:
+    """Prints the compile's diagnostics at the end. A `CompileError` is printed too, and becomes `ReportedError`."""
+    name, text = read_input(path)
+    # xDSL takes most of a second to import, which --help, --version and a missing file do without.
+    from ptoas.dialects.diagnostics import CompileError
+    from ptoas.pipeline import Compilation
+    from ptoas.text.source import Source
+
+    def dump(file_name: str, ir: str) -> None:
+        if (directory := options.dumps.directory) is None:
+            print(ir, file=sys.stderr)
+        else:
+            write_output(os.path.join(directory, file_name), ir, make_directory=True)
+
+    compilation = Compilation(Source(name, text), options, dump)
+    try:
+        yield compilation
+    except CompileError as error:
+        compilation.diagnostics.append(error.diagnostic)
+        raise ReportedError from error
+    finally:
+        for diagnostic in compilation.diagnostics:
+            if remarks or diagnostic.severity != "remark":
+                sys.stderr.write(compilation.source.render(diagnostic))
