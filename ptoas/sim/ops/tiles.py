@@ -1,0 +1,113 @@
+"""Ops that declare tiles, see one as another, or change its address or its valid shape."""
+
+from collections.abc import Sequence
+
+from xdsl.ir import SSAValue
+
+from ptoas.dialects.pto import allocations, buffers
+from ptoas.dialects.pto.target import alignment
+from ptoas.dialects.pto.tile import Tile, shape_text
+from ptoas.dialects.pto.types import tile_of
+from ptoas.sim.core import Core, simulates
+from ptoas.sim.handles import Pair, Pointer, TileRef
+from ptoas.sim.memory import RunError
+
+
+def _valid_shape(core: Core, tile: Tile, given: Sequence[SSAValue | None]) -> Pair:
+    """A valid size that the type leaves open and no operand gives is the whole size."""
+    rows, cols = (
+        typed if typed is not None else whole if value is None else core.integer(value)
+        for typed, value, whole in zip(tile.valid_shape, given, tile.shape, strict=True)
+    )
+    if rows < 0 or cols < 0:
+        raise RunError(f"gives the tile a negative valid size: {rows}x{cols}")
+    if rows > tile.rows or cols > tile.cols:
+        raise RunError(f"gives a {shape_text(tile.shape)} tile the valid shape {rows}x{cols}, which is out of bounds")
+    return rows, cols
+
+
+def _declared(
+    core: Core, result: SSAValue, address: int | None, valid: Sequence[SSAValue | None] = (None, None)
+) -> TileRef:
+    tile = tile_of(result)
+    return TileRef(tile, core.memory(tile.space), address, _valid_shape(core, tile, valid))
+
+
+def _address(core: Core, tile: Tile, address: SSAValue | None) -> int:
+    if address is None:
+        raise RunError("has no address")
+    if (start := core.integer(address)) % alignment(tile.space):
+        core.launch.warn(core.op, f"has the address {start}, which is no multiple of {alignment(tile.space)}")
+    return start
+
+
+@simulates(allocations.AllocOp)
+def _allocate(core: Core, op: allocations.AllocOp) -> TileRef:
+    """A multi-buffer is held as its first slot."""
+    return _declared(core, op.results[0], _address(core, op.tile, op.addr), (op.valid_row, op.valid_col))
+
+
+@simulates(allocations.MultiTileGetOp)
+def _slot(core: Core, op: allocations.MultiTileGetOp) -> TileRef:
+    first, slot = core.tile(op.source), core.integer(op.slot)
+    if not 0 <= slot < op.allocation.slots:
+        raise RunError(f"goes out of bounds: slot {slot} of {op.allocation.slots}")
+    return TileRef(first.type, first.memory, first.start + slot * allocations.slot_stride(first.type), first.valid)
+
+
+@simulates(allocations.DeclareTileOp)
+def _declare(core: Core, op: allocations.DeclareTileOp) -> TileRef:
+    return _declared(core, op.result, None)
+
+
+@simulates(allocations.TAssignOp)
+def _assign(core: Core, op: allocations.TAssignOp) -> TileRef:
+    tile = core.tile(op.tile)
+    tile.address = _address(core, tile.type, op.addr)
+    return tile
+
+
+@simulates(buffers.SubViewOp)
+def _subview(core: Core, op: buffers.SubViewOp) -> TileRef:
+    parent, (row, col) = core.tile(op.source), core.get_values(op.offsets)
+    row_stride, col_stride = parent.type.byte_strides
+    window = _declared(
+        core, op.result, parent.start + row * row_stride + col * col_stride, (op.valid_row, op.valid_col)
+    )
+    room = tile_of(op.source).shape
+    if all(window.valid) and not (0 <= row <= room[0] - window.valid[0] and 0 <= col <= room[1] - window.valid[1]):
+        where = f"from row {row}, column {col} of a {shape_text(room)} tile"
+        raise RunError(f"goes out of bounds: {shape_text(window.valid)} valid elements {where}")
+    window.type = parent.type.storage_of(window.type)
+    return window
+
+
+@simulates(buffers.TReshapeOp)
+def _reshape(core: Core, op: buffers.TReshapeOp) -> TileRef:
+    return _declared(core, op.result, core.tile(op.src).start)
+
+
+@simulates(buffers.BitcastOp)
+def _bitcast(core: Core, op: buffers.BitcastOp) -> TileRef:
+    source = core.tile(op.src)
+    return TileRef(tile_of(op.result), source.memory, source.start, source.valid)
+
+
+@simulates(buffers.TileBufAddrOp)
+def _pointer(core: Core, op: buffers.TileBufAddrOp) -> Pointer:
+    return core.tile(op.src).pointer
+
+
+@simulates(buffers.SetValidShapeOp)
+def _set_valid_shape(core: Core, op: buffers.SetValidShapeOp) -> None:
+    core.tile(op.source).valid = _valid_shape(core, tile_of(op.source), (op.valid_row, op.valid_col))
+
+
+@simulates(buffers.GetValidShapeOp)
+def _get_valid_shape(core: Core, op: buffers.GetValidShapeOp) -> Pair:
+    return core.tile(op.source).valid
+
+
+@simulates(buffers.ValidSizeOp)
+def _get_valid_size(core: Core, op: buffers.ValidSizeOp) -> int:
+    return core.tile(op.src).valid[op.AXIS]
