@@ -1,1 +1,17 @@
 """A compiler for PTO, the tile-level MLIR dialect for Ascend NPU kernels."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ptoas.api import KernelError, KernelWarning, run
+
+__all__ = ["KernelError", "KernelWarning", "run"]
+
+
+def __getattr__(name: str) -> object:
+    """The API imports xDSL, which the command often does without."""
+    if name not in __all__:
+        raise AttributeError(f"module 'ptoas' has no attribute '{name}'")
+    from ptoas import api
+
+    return getattr(api, name)
