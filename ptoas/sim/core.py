@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from xdsl.interpreter import Interpreter, OpImplResult, PythonValues, ReturnedValues
 from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Region as Body
 
-from ptoas.dialects.diagnostics import op_error
+from ptoas.dialects.diagnostics import about, op_error
 from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.dtypes import dtype_of
 from ptoas.dialects.pto.effects import Access, Element, FixedBytes, Padded, Role
@@ -51,7 +52,12 @@ class Core(Interpreter):
         self.op: Operation = launch.module
         """The op that is running."""
         self._memories: dict[Space, OnChipMemory] = {}
-        self._states: dict[Callable[[], Any], Any] = {}
+        self._states: dict[Callable[..., Any], Any] = {}
+        self.before_work: list[Callable[[Core, PTOOp], None]] = []
+        """Checks to make before each op that works on a pipe."""
+        self.at_end: list[Callable[[Core], None]] = []
+        """Checks to make when the kernel returns."""
+        self._depth = 0
         self._touches: list[Touch] = []
         self._is_issued = False
 
@@ -90,6 +96,20 @@ class Core(Interpreter):
             self._states[make] = make()
         state: State = self._states[make]
         return state
+
+    def part(self, make: Callable[["Core"], State]) -> State:
+        """Like `state`, for an object that is made from its core."""
+        if make not in self._states:
+            self._states[make] = make(self)
+        state: State = self._states[make]
+        return state
+
+    def fault(self, op: Operation, message: str, *notes: tuple[Operation, str]) -> None:
+        """A fault in sync that leaves this run's values as they are: an error if races are sought, else a warning."""
+        if self.launch.settings.races:
+            located = (about(other, "note", text) for other, text in notes)
+            raise op_error(op, message + self.launch.where(self.id), *located)
+        self.launch.warn(op, message)
 
     def load(self, region: Region, dtype: str) -> Array:
         """A copy of the region's elements."""
@@ -168,6 +188,15 @@ class Core(Interpreter):
                 regions = [held.region] if isinstance(target, SSAValue) and isinstance(held, View) else []
             yield from (Touch(region, role) for region in regions if not region.is_empty)
 
+    def run_ssacfg_region(self, region: Body, args: PythonValues, name: str = "unknown") -> PythonValues:
+        self._depth += 1
+        results = super().run_ssacfg_region(region, args, name)
+        self._depth -= 1
+        if not self._depth:
+            for check in self.at_end:
+                check(self)
+        return results
+
     def _run_op(self, op: Operation, inputs: PythonValues) -> OpImplResult:
         """xDSL's own finds a handler by the exact class, not by the family, and its errors have no position."""
         self.op = op
@@ -186,6 +215,8 @@ class Core(Interpreter):
             return handler(self, op)
         self._touches, self._is_issued = [], False
         self.launch.count_work()
+        for check in self.before_work:
+            check(self, op)
         for phase in phases:
             for region, _ in self._declared(_scratch(phase.accesses)):
                 if isinstance(region.memory, OnChipMemory):
