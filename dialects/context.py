@@ -1,10 +1,12 @@
 """The xDSL context of one compile."""
 
+from collections.abc import Sequence
+
 from xdsl.context import Context
 from xdsl.dialects.arith import Arith
 from xdsl.dialects.builtin import Builtin
 from xdsl.dialects.func import Func
-from xdsl.ir import Dialect
+from xdsl.ir import Attribute, Dialect, Operation, TypeAttribute
 
 from ptoas.dialects.arith_extras import IndexCastUIOp
 from ptoas.dialects.diagnostics import Diagnostic
@@ -24,6 +26,31 @@ class PTOContext(Context):
             self.load_dialect(dialect)
         self.load_op(IndexCastUIOp)
         self.register_dialect("cf", _cf)
+        self._has_vpto = False
+
+    def get_optional_op(self, name: str, *, dialect_stack: Sequence[str] = ()) -> type[Operation] | None:
+        self._load_vpto_for(name, name in self._loaded_ops)
+        return super().get_optional_op(name, dialect_stack=dialect_stack)
+
+    def get_optional_type(self, name: str) -> type[TypeAttribute] | None:
+        self._load_vpto_for(name, name in self._loaded_types)
+        return super().get_optional_type(name)
+
+    def get_optional_attr(self, name: str) -> type[Attribute] | None:
+        self._load_vpto_for(name, name in self._loaded_attrs)
+        return super().get_optional_attr(name)
+
+    def _load_vpto_for(self, name: str, is_known: bool) -> None:
+        """VPTO shares the prefix `pto`, so xDSL cannot load it on demand as a dialect of its own."""
+        if is_known or self._has_vpto or not name.startswith("pto."):
+            return
+        from ptoas.dialects.vpto import VPTO
+
+        self._has_vpto = True
+        for op_type in VPTO.operations:
+            self.load_op(op_type)
+        for attribute_type in VPTO.attributes:
+            self.load_attr_or_type(attribute_type)
 
 
 def _cf() -> Dialect:

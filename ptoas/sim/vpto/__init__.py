@@ -1,0 +1,7 @@
+"""What each VPTO op does when it runs. It is imported only for a module that has one."""
+
+from importlib import import_module
+from pkgutil import iter_modules
+
+for _module in iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")
