@@ -8,11 +8,12 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from ptoas.dialects.diagnostics import Diagnostic, about
-from ptoas.dialects.pto.attributes import Layout
+from ptoas.dialects.pto.attributes import KernelKind, Layout
 from ptoas.dialects.pto.base import PTOOp, arch_of
 from ptoas.dialects.pto.effects import Phase
 from ptoas.lowering.layouts import Place, view_layouts
 from ptoas.sim.backends import BEHAVIOURS
+from ptoas.sim.core import Core
 from ptoas.sim.events import CoreId, Observer
 from ptoas.sim.memory import Buffer, Region
 
@@ -44,6 +45,8 @@ class Launch:
         self.core_count = 1
         self.finished_blocks = 0
         self.warnings: dict[Operation, Diagnostic] = {}
+        self.running: dict[int, dict[CoreId, Core]] = {}
+        """The cores of each block that has started and not finished."""
         self._work = 0
         self._phases: dict[Operation, tuple[Phase, ...]] = {}
         self._states: dict[Callable[[], Any], Any] = {}
@@ -63,6 +66,21 @@ class Launch:
             self._states[make] = make()
         state: State = self._states[make]
         return state
+
+    def core(self, identity: CoreId) -> Core:
+        cores = self.running.setdefault(identity.block, {})
+        if identity not in cores:
+            cores[identity] = Core(self, identity)
+        return cores[identity]
+
+    def partner(self, core: Core, kind: KernelKind, subblock: int = 0) -> Core:
+        """A core of the same block, which has its memories even if it runs no code.
+
+        The one core of a kernel with no kind stands for both the cube core and the first vector core.
+        """
+        if core.id.kind is None and not subblock:
+            return core
+        return self.core(CoreId(core.id.block, kind, subblock))
 
     def warn(self, op: Operation, message: str) -> None:
         """An op warns once, however often it runs."""
