@@ -32,6 +32,10 @@ class View(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     layout: Layout
+    whole: tuple[int, ...] = ()
+    """For a partition, the shape of the outermost view."""
+    room: tuple[int, ...] = ()
+    """For a partition, how far each dimension may run before it leaves a view that it was cut from."""
 
     @property
     def region(self) -> Region:
@@ -66,6 +70,9 @@ class TileRef:
     def pointer(self) -> Pointer:
         """For the ops that index a tile's elements in the order in which they are stored."""
         return Pointer(self.memory, self.start, self.type.dtype)
+
+    def seen_as(self, tile_type: Tile) -> "TileRef":
+        return TileRef(tile_type, self.memory, self.address, self.valid)
 
     def pieces(self, shape: Pair, at: Pair = (0, 0)) -> list[Piece]:
         """The bytes of the `shape` elements from row and column `at` on. Only partial boxes make it several."""

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from xdsl.ir import SSAValue
 
 from ptoas.dialects.pto import allocations, buffers
-from ptoas.dialects.pto.target import alignment
-from ptoas.dialects.pto.tile import Tile, shape_text
+from ptoas.dialects.pto.target import Space, alignment
+from ptoas.dialects.pto.tile import SCALE_FRACTAL, Tile, shape_text
 from ptoas.dialects.pto.types import tile_of
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.handles import Pair, Pointer, TileRef
-from ptoas.sim.memory import RunError
+from ptoas.sim.memory import OnChipMemory, RunError
 
 
 def _valid_shape(core: Core, tile: Tile, given: Sequence[SSAValue | None]) -> Pair:
@@ -26,11 +26,29 @@ def _valid_shape(core: Core, tile: Tile, given: Sequence[SSAValue | None]) -> Pa
     return rows, cols
 
 
+class _ScaleMemories(dict[Space, OnChipMemory]):
+    """The MX scales of left and those of right each have a memory of their own, apart from the fixpipe's."""
+
+    def __init__(self, core: Core) -> None:
+        size = core.memory(Space.SCALING).data.size
+        super().__init__(
+            {side: OnChipMemory(Space.SCALING, size, core.launch.junk) for side in (Space.LEFT, Space.RIGHT)}
+        )
+        for side, memory in self.items():
+            memory.name = f"{side} {memory.name}"
+
+
+def _memory(core: Core, tile: Tile) -> OnChipMemory:
+    if tile.space is Space.SCALING and tile.fractal == SCALE_FRACTAL:
+        return core.part(_ScaleMemories)[Space.LEFT if tile.is_row_major else Space.RIGHT]
+    return core.memory(tile.space)
+
+
 def _declared(
     core: Core, result: SSAValue, address: int | None, valid: Sequence[SSAValue | None] = (None, None)
 ) -> TileRef:
     tile = tile_of(result)
-    return TileRef(tile, core.memory(tile.space), address, _valid_shape(core, tile, valid))
+    return TileRef(tile, _memory(core, tile), address, _valid_shape(core, tile, valid))
 
 
 def _address(core: Core, tile: Tile, address: SSAValue | None) -> int:
@@ -84,7 +102,10 @@ def _subview(core: Core, op: buffers.SubViewOp) -> TileRef:
 
 @simulates(buffers.TReshapeOp)
 def _reshape(core: Core, op: buffers.TReshapeOp) -> TileRef:
-    return _declared(core, op.result, core.tile(op.src).start)
+    source = core.tile(op.src)
+    reshaped = _declared(core, op.result, source.start)
+    reshaped.memory = source.memory
+    return reshaped
 
 
 @simulates(buffers.BitcastOp)

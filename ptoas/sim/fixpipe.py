@@ -1,0 +1,82 @@
+"""What happens to an accumulator on its way out: a ReLU, a scale, and the rounding to another type."""
+
+import numpy as np
+
+from ptoas.dialects.pto.attributes import CompactMode, ReluPreMode
+from ptoas.dialects.pto.dtypes import family
+from ptoas.dialects.pto.fixpipe import FixpipeOp
+from ptoas.dialects.pto.target import Space, planned_alignment, round_up
+from ptoas.dialects.pto.tile import BOX_LINES
+from ptoas.sim.core import Core
+from ptoas.sim.elements import Array, numpy_dtype
+from ptoas.sim.handles import Pair, Pointer, TileRef
+from ptoas.sim.memory import RunError
+from ptoas.sim.numbers import convert
+
+# The fields of a 64-bit scale word. Its low half is an f32 factor, of which the top 19 bits count.
+_FACTOR_MASK = 0xFFFFE000
+_SHIFT_AT, _SHIFT_BITS = 32, 4
+_OFFSET_AT, _OFFSET_BITS = 37, 9
+_IS_SIGNED_AT = 46
+
+
+class ProductRows(dict[int, int]):
+    """For each address in acc, the rows between the strips of the last product there, as the device lays it out."""
+
+
+def scale_words(core: Core, scale: TileRef | int, cols: int) -> Array:
+    """A row with one word for all columns, or with one for each."""
+    if isinstance(scale, int):
+        return np.array([[scale % (1 << 64)]], np.uint64)
+    if scale.type.element_bytes != 8:
+        core.launch.warn(core.op, f"has scales of {scale.type.dtype}, but the fixpipe reads 64 bits for each column")
+    start = scale.start - scale.start % planned_alignment(Space.SCALING)
+    if start != scale.start:
+        core.launch.warn(core.op, f"has its scales at {scale.start}, but the fixpipe reads them from {start}")
+    return core.load(Pointer(scale.memory, start, "ui64").region((1, cols), (0, 1)), "ui64")
+
+
+def convert_accumulator(
+    values: Array, source_dtype: str, target_dtype: str, words: Array | None = None, *, relu: bool = False
+) -> Array:
+    """`words` come from `scale_words`. Only a scaled result saturates."""
+    if family(source_dtype) == "i32":
+        values, source_dtype = values.view(np.int32), "i32"
+    if relu:
+        values = np.maximum(values, 0)
+    if words is None:
+        return values if source_dtype == target_dtype else convert(values, source_dtype, target_dtype)
+    if family(target_dtype) == "i16" and source_dtype == "i32":
+        shifted = values >> (_field(words, _SHIFT_AT, _SHIFT_BITS) + 1)
+        return convert(shifted, "i32", "i16", saturate=True).view(numpy_dtype(target_dtype))
+    scaled = values.astype(np.float32) * (words & np.uint64(_FACTOR_MASK)).astype(np.uint32).view(np.float32)
+    if family(target_dtype) != "i8":
+        return convert(scaled, "f32", target_dtype, saturate=True)
+    half = 1 << (_OFFSET_BITS - 1)
+    offset = (_field(words, _OFFSET_AT, _OFFSET_BITS) ^ half) - half
+    whole = np.clip(convert(scaled, "f32", "i32", saturate=True), -half, half - 1) + offset
+    lowest = -128 * _field(words, _IS_SIGNED_AT, 1)
+    return np.asarray(np.clip(whole, lowest, lowest + 255)).astype(numpy_dtype(target_dtype))
+
+
+def drain(core: Core, op: FixpipeOp, target_dtype: str, shape: Pair, at: Pair = (0, 0)) -> Array:
+    """A window of the op's accumulator, as the op converts it."""
+    if op.has_relu and op.reluPreMode.data is not ReluPreMode.NormalRelu:
+        raise RunError(f"asks for {op.reluPreMode.data}, but the library has only normal_relu")
+    source = core.tile(op.operands[0])
+    words = scale_words(core, core[op.scale], shape[1]) if op.scale else None
+    return convert_accumulator(core.read(source, shape, at), source.type.dtype, target_dtype, words, relu=op.has_relu)
+
+
+def check_product_rows(core: Core, tile: TileRef, *, is_compact: bool = False) -> None:
+    """The cube packs a product by its valid rows. A copy expects that only of a compact tile."""
+    is_compact |= tile.type.compact is CompactMode.Normal
+    expected = round_up(tile.valid[0], BOX_LINES) if is_compact else tile.type.rows
+    packed = core.state(ProductRows).get(tile.start, expected)
+    if packed != expected and tile.valid[0] and tile.valid[1] > BOX_LINES:
+        message = f"takes acc to have {expected} rows, but a device packs the product there into {packed}"
+        core.launch.warn(core.op, f"{message}, and gives other values; keep its valid rows, and make it compact")
+
+
+def _field(words: Array, first: int, bits: int) -> Array:
+    return (words >> np.uint64(first)).astype(np.int32) & ((1 << bits) - 1)
