@@ -1,7 +1,7 @@
 """What the vector unit does to each element, as functions of arrays.
 
-The arguments of a function have one dtype and broadcast to the first's or the second's shape. The result has that
-dtype too: integers wrap, and floats are rounded to nearest. Callers turn NumPy's floating-point warnings off.
+The arguments of a function have one dtype, and shapes that broadcast. The result has that dtype too:
+integers wrap, and floats are rounded to nearest. Callers turn NumPy's floating-point warnings off.
 """
 
 from collections.abc import Callable
@@ -76,7 +76,7 @@ def leaky_relu(values: Array, slope: Array) -> Array:
 
 def _integer_remainder(function: Function, lhs: Array, rhs: Array) -> Array:
     """Anything modulo -1 is 0, as it is modulo 1, and the CPU would trap on the least integer."""
-    return function(lhs, np.where((rhs == 0) | (~rhs == 0) & (rhs < 0), np.ones_like(rhs), rhs))
+    return function(lhs, np.where(_magnitude(rhs) <= 1, np.ones_like(rhs), rhs))
 
 
 def divide(lhs: Array, rhs: Array) -> Array:

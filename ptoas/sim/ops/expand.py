@@ -11,6 +11,7 @@ from ptoas.sim import lanes
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array
 from ptoas.sim.handles import Pair, TileRef
+from ptoas.sim.memory import RunError
 from ptoas.sim.ops.elementwise import apply, read_source
 
 _FUNCTIONS: dict[type[VectorOp], lanes.Function] = {
@@ -57,7 +58,12 @@ def _per_row(core: Core, source: TileRef, shape: Pair) -> Array:
     if not source.type.is_row_major:
         return _first_column(core, source, shape)
     (rows, cols), block = shape, BLOCK_BYTES // source.type.element_bytes
-    return core.read(source, (rows, min(block, cols)))[:, np.arange(cols) % block]
+    if rows > source.type.rows * source.type.cols // block:
+        raise RunError(f"goes out of bounds: {rows} blocks of a {shape_text(source.type.shape)} tile")
+    if rows > 1 and source.type.cols != block:
+        core.launch.warn(core.op, f"takes its per-row source's rows to be {BLOCK_BYTES} bytes apart, but they are not")
+    blocks = core.load(source.pointer.region((rows, min(block, cols)), (block, 1)), source.type.dtype)
+    return blocks[:, np.arange(cols) % block]
 
 
 @simulates(expand.RowExpandOp)

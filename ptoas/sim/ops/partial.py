@@ -5,6 +5,7 @@ from xdsl.ir import SSAValue
 
 from ptoas.dialects.pto import partial
 from ptoas.dialects.pto.modes import CmpMode
+from ptoas.dialects.pto.target import Arch
 from ptoas.dialects.pto.tile import shape_text
 from ptoas.sim import lanes
 from ptoas.sim.core import Core, simulates
@@ -18,7 +19,6 @@ _FUNCTIONS: dict[type[partial.PartialValueOp], lanes.Function] = {
     partial.TPartMinOp: lanes.minimum,
 }
 _PADS_WITH_MAX = {partial.TPartMaxOp: False, partial.TPartMinOp: True}
-_SRC1_WINS = {partial.TPartArgMaxOp: CmpMode.GT, partial.TPartArgMinOp: CmpMode.LT}
 
 
 def _read_within(core: Core, source: SSAValue, *limits: Pair) -> Array:
@@ -66,7 +66,9 @@ def _choose(core: Core, op: partial.PartialIndexOp) -> None:
     if _has_gap(shape, *values):
         _warn_of_gap(core, shape)
     first, second = _where_both_are_valid(*values)
-    takes_second = lanes.compare(_SRC1_WINS[type(op)], second, first)
+    lhs, rhs = (first, second) if isinstance(op, partial.TPartArgMaxOp) else (second, first)
+    # A tie goes to src0. A NaN on either side chooses src1 on a3, and src0 on a5.
+    takes_second = ~lanes.compare(CmpMode.GE, lhs, rhs) if core.arch is Arch.A3 else lanes.compare(CmpMode.LT, lhs, rhs)
     for dst, sources in ((op.dst, values), (op.dstIdx, indices)):
         first, second = _where_both_are_valid(*sources)
         _write_layers(core, dst, *sources, np.where(takes_second, second, first))
