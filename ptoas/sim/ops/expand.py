@@ -12,7 +12,7 @@ from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array
 from ptoas.sim.handles import Pair, TileRef
 from ptoas.sim.memory import RunError
-from ptoas.sim.ops.elementwise import apply, read_source
+from ptoas.sim.ops.elementwise import apply, destination, read_source
 
 _FUNCTIONS: dict[type[VectorOp], lanes.Function] = {
     **dict.fromkeys((expand.TRowExpandAddOp, expand.TColExpandAddOp), lanes.add),
@@ -41,10 +41,10 @@ def _first_row(core: Core, source: SSAValue, shape: Pair) -> Array:
 
 
 @simulates(expand.TRowExpandOp, expand.TColExpandOp)
-def _spread(core: Core, op: expand.TRowExpandOp | expand.TColExpandOp) -> None:
-    shape = core.tile(op.dst).valid
+def _spread(core: Core, op: VectorOp) -> None:
+    dst = destination(core, op)
     read = _first_column if isinstance(op, expand.TRowExpandOp) else _first_row
-    core.write(op.dst, np.broadcast_to(read(core, op.src, shape), shape))
+    core.write(dst, np.broadcast_to(read(core, op.inputs()[0], dst.valid), dst.valid))
 
 
 @simulates(expand.ColExpandOp)
