@@ -1,21 +1,25 @@
 """One core of a launch: xDSL's interpreter, its on-chip memories, and the table of handlers."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
-from xdsl.interpreter import Interpreter, OpImplResult, PythonValues, ReturnedValues
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.func import FuncOp
+from xdsl.dialects.scf import ForOp, WhileOp
+from xdsl.interpreter import Interpreter, PythonValues, ReturnedValues
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir import Region as Body
 
 from ptoas.dialects.diagnostics import about, op_error
 from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.dtypes import dtype_of
-from ptoas.dialects.pto.effects import Access, Element, FixedBytes, Padded, Role
+from ptoas.dialects.pto.effects import Access, Element, FixedBytes, Padded, Phase, Role
 from ptoas.dialects.pto.target import Pipe, Space, memory, tolerated_bytes
-from ptoas.sim.elements import Array, Scalar, as_scalar, numpy_dtype
-from ptoas.sim.events import CoreId, Signal, Touch, Work
+from ptoas.sim.elements import Array, Scalar, as_scalar, bits_of, numpy_dtype
+from ptoas.sim.events import CoreId, Signal, Touch, Trips, Work
 from ptoas.sim.handles import Pair, Pointer, TileRef, View
 from ptoas.sim.memory import OnChipMemory, Region, RunError
 
@@ -58,31 +62,43 @@ class Core(Interpreter):
         self.at_end: list[Callable[[Core], None]] = []
         """Checks to make when the kernel returns."""
         self._depth = 0
-        self._touches: list[Touch] = []
+        self.touches: list[Touch] = []
+        """What the running op has loaded and stored."""
+        self._scratch: tuple[Touch, ...] = ()
+        self._changed: dict[Region, Array] = {}
+        self._runs = 0
+        self._trips: Trips = ()
+        self._trip_counts: Counter[Operation] = Counter()
+        self._values: dict[int, Any] = {}
+        """Those of the running function, by `id`, since xDSL hashes a value in Python."""
+        self._statements = launch.state(_Statements)
         self._is_issued = False
 
     def __getitem__(self, value: SSAValue) -> Any:
-        return self._ctx[value]
+        return self._values[id(value)]
+
+    def get_values(self, values: Iterable[SSAValue]) -> tuple[Any, ...]:
+        return tuple(map(self._values.__getitem__, map(id, values)))
 
     def tile(self, value: SSAValue | TileRef) -> TileRef:
-        tile: TileRef = value if isinstance(value, TileRef) else self._ctx[value]
+        tile: TileRef = value if isinstance(value, TileRef) else self._values[id(value)]
         return tile
 
     def view(self, value: SSAValue) -> View:
-        view: View = self._ctx[value]
+        view: View = self._values[id(value)]
         return view
 
     def pointer(self, value: SSAValue) -> Pointer:
-        pointer: Pointer = self._ctx[value]
+        pointer: Pointer = self._values[id(value)]
         return pointer
 
     def integer(self, value: SSAValue) -> int:
-        number: int = self._ctx[value]
+        number: int = self._values[id(value)]
         return number
 
     def element(self, value: SSAValue, dtype: str) -> Scalar:
         """A scalar operand as a NumPy element of a tile."""
-        return numpy_dtype(dtype).type(as_scalar(self._ctx[value], dtype))
+        return numpy_dtype(dtype).type(as_scalar(self._values[id(value)], dtype))
 
     def memory(self, space: Space) -> OnChipMemory:
         if space not in self._memories:
@@ -118,16 +134,23 @@ class Core(Interpreter):
         values = region.memory.fetch(region, numpy_dtype(dtype))
         if isinstance(region.memory, OnChipMemory) and region.memory.holds_junk(region):
             self.launch.junk_reads.setdefault(self.op, region)
-        self._touches.append(Touch(region, Role.READ))
+        self.touches.append(Touch(region, Role.READ))
         return values
 
     def store(self, region: Region, values: Array) -> None:
         """`values` have the region's element size, and broadcast to its shape."""
         if not region.is_empty:
             assert values.itemsize == region.item
+            if self.launch.settings.races and region.memory is not self._memories.get(region.memory.space):
+                self._note_changes(region, values)
             region.memory.put(region, values)
             self.launch.changes += 1
-            self._touches.append(Touch(region, Role.WRITE))
+            self.touches.append(Touch(region, Role.WRITE))
+
+    def _note_changes(self, region: Region, values: Array) -> None:
+        with suppress(RunError):  # If the region is out of bounds, the store itself says so.
+            changed = bits_of(region.memory.fetch(region, values.dtype)) != bits_of(values)
+            self._changed[region] = changed | self._changed.get(region, False)
 
     def read(self, value: SSAValue | TileRef, shape: Pair | None = None, at: Pair = (0, 0)) -> Array:
         """A copy of a window of a tile, by default its valid region, as a matrix whatever its layout."""
@@ -165,15 +188,28 @@ class Core(Interpreter):
             return
         self._is_issued, phases = True, self.launch.phases(self.op)
         for phase in phases:
-            # Only the op's declaration says which of several phases touches what.
-            if len(phases) == 1:
-                touches = (*self._touches, *self._declared(_scratch(phase.accesses)))
-            else:
-                touches = tuple(self._declared(phase.accesses))
+            touches = (*self.touches, *self._scratch) if len(phases) == 1 else tuple(self._touches_of(phase))
+            work = Work(self.id, self.op, phase, touches, self._runs, self._trips, self._changed)
             for observer in self.launch.observers:
-                observer.on_work(Work(self.id, self.op, phase, touches))
+                observer.on_work(work)
 
-    def _declared(self, accesses: Iterable[Access]) -> Iterator[Touch]:
+    def _touches_of(self, phase: Phase) -> Iterator[Touch]:
+        """Only the op's declaration says which of several phases touches what.
+
+        In global memory it may name a whole table, of which each core touches only its own rows.
+        """
+        for declared in self.declared(phase.accesses):
+            if declared.region.memory.space is not Space.GM:
+                yield declared
+                continue
+            first, end = declared.region.hull
+            for region, role in self.touches:
+                is_alike = role is declared.role and region.memory is declared.region.memory
+                if is_alike and first < region.hull[1] and region.hull[0] < end:
+                    yield Touch(region, role)
+
+    def declared(self, accesses: Iterable[Access]) -> Iterator[Touch]:
+        """The bytes that accesses name now."""
         for target, role in accesses:
             if isinstance(target, FixedBytes):
                 regions = [Region(self.memory(target.space), target.start, 1, (target.size,), (1,))]
@@ -189,45 +225,83 @@ class Core(Interpreter):
             yield from (Touch(region, role) for region in regions if not region.is_empty)
 
     def run_ssacfg_region(self, region: Body, args: PythonValues, name: str = "unknown") -> PythonValues:
+        """xDSL's own finds a handler by the exact class, gives errors no position, and has a slow chain of scopes."""
+        if not self._depth:
+            for observer in self.launch.observers:
+                observer.on_start(self)
+        owner, outer_values, outer_trips = region.parent, self._values, self._trips
+        if isinstance(owner, FuncOp):
+            self._values = {}
+        elif isinstance(owner, ForOp | WhileOp):
+            self._trip_counts[owner] += region is owner.regions[0]
+            self._trips = (*outer_trips, (owner, self._trip_counts[owner]))
         self._depth += 1
-        results = super().run_ssacfg_region(region, args, name)
+        results = self._run_block(region.blocks[0], args) if region.blocks else ()
         self._depth -= 1
+        self._values, self._trips = outer_values, outer_trips
+        if isinstance(owner, FuncOp):
+            for observer in self.launch.observers:
+                observer.on_return(self.id, owner)
         if not self._depth:
             for check in self.at_end:
                 check(self)
         return results
 
-    def _run_op(self, op: Operation, inputs: PythonValues) -> OpImplResult:
-        """xDSL's own finds a handler by the exact class, not by the family, and its errors have no position."""
-        self.op = op
+    def _run_block(self, block: Block, args: PythonValues) -> PythonValues:
+        if (statements := self._statements.get(block)) is None:
+            statements = self._statements[block] = [_statement(op, self.launch.phases(op)) for op in block.ops]
+        values = self._values
+        values.update(zip(map(id, block.args), args, strict=False))
         try:
-            if (handler := handler_for(type(op))) is None:
-                raise RunError("is not supported by the simulator")
-            outcome = self._run_on_pipes(handler, op) if isinstance(op, PTOOp) else handler(self, op)
+            for op, handler, results, scratch in statements:
+                self.op = op
+                outcome = handler(self, op) if scratch is None else self._run_on_pipes(handler, op, scratch)
+                if len(results) == 1:
+                    values[results[0]] = outcome
+                elif results:
+                    values.update(zip(results, outcome, strict=True))
+                elif isinstance(outcome, ReturnedValues):
+                    return outcome.values
         except RunError as error:
             raise op_error(op, f"{error}{self.launch.where(self.id)}") from None
-        if isinstance(outcome, ReturnedValues):
-            return OpImplResult((), outcome)
-        return OpImplResult((outcome,) if len(op.results) == 1 else tuple(outcome or ()), None)
+        return ()
 
-    def _run_on_pipes(self, handler: Handler[Any], op: PTOOp) -> Any:
-        if not (phases := self.launch.phases(op)):
-            return handler(self, op)
-        self._touches, self._is_issued = [], False
+    def _run_on_pipes(self, handler: Handler[Any], op: Any, scratch: tuple[Access, ...]) -> Any:
+        self.touches, self._changed, self._is_issued = [], {}, False
+        self._runs += 1
         self.launch.count_work()
         for check in self.before_work:
             check(self, op)
-        for phase in phases:
-            for region, _ in self._declared(_scratch(phase.accesses)):
-                if isinstance(region.memory, OnChipMemory):
-                    region.memory.spoil(region)
+        self._scratch = tuple(self.declared(scratch)) if scratch else ()
+        for region, _ in self._scratch:
+            if isinstance(region.memory, OnChipMemory):
+                region.memory.spoil(region)
         outcome = handler(self, op)
         self.issue()
         return outcome
 
 
-def _scratch(accesses: Iterable[Access]) -> list[Access]:
-    return [access for access in accesses if access.role is Role.SCRATCH]
+class _Statement(NamedTuple):
+    """What is worked out once for an op."""
+
+    op: Operation
+    handler: Handler[Any]
+    results: tuple[int, ...]
+    scratch: tuple[Access, ...] | None
+    """None if the op works on no pipe."""
+
+
+class _Statements(dict[Block, list[_Statement]]):
+    pass
+
+
+def _statement(op: Operation, phases: tuple[Phase, ...]) -> _Statement:
+    scratch = tuple(access for phase in phases for access in phase.accesses if access.role is Role.SCRATCH)
+    return _Statement(op, handler_for(type(op)) or _refuse, tuple(map(id, op.results)), scratch if phases else None)
+
+
+def _refuse(core: Core, op: Operation) -> None:
+    raise RunError("is not supported by the simulator")
 
 
 def result_scalar(op: Operation, number: Any) -> Scalar:

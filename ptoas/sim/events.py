@@ -1,13 +1,22 @@
 """What a run tells those who watch it. The ops themselves run one after another, in each core's program order."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
 from ptoas.dialects.pto.attributes import KernelKind
 from ptoas.dialects.pto.effects import Phase, Role
 from ptoas.dialects.pto.target import Pipe
+from ptoas.sim.elements import Array
 from ptoas.sim.memory import Region
+
+if TYPE_CHECKING:
+    from ptoas.sim.core import Core
+
+Trips = tuple[tuple[Operation, int], ...]
+"""Each loop that is running, with a number that tells its iterations apart."""
 
 
 class CoreId(NamedTuple):
@@ -33,6 +42,11 @@ class Work(NamedTuple):
     op: Operation
     phase: Phase
     touches: tuple[Touch, ...]
+    run: int = 0
+    """Counts the core's ops that work on a pipe, so the phases of one run share it."""
+    trips: Trips = ()
+    changed: Mapping[Region, Array] = {}
+    """If races are sought: for each store outside the core's own memories, the elements that got a new value."""
 
 
 class Signal:
@@ -49,6 +63,9 @@ class Signal:
 class Observer:
     """Its methods may raise `RunError` or `CompileError` to stop the run."""
 
+    def on_start(self, core: "Core") -> None:
+        """The core is about to run the kernel."""
+
     def on_work(self, work: Work) -> None:
         pass
 
@@ -57,6 +74,9 @@ class Observer:
 
     def on_await(self, core: CoreId, op: Operation, pipe: Pipe, signal: Signal) -> None:
         """The later work of `pipe` is held back until the signal fires."""
+
+    def on_return(self, core: CoreId, function: FuncOp) -> None:
+        """The core has come to the end of a function, be it the kernel or one that it calls."""
 
     def on_finish(self, core: CoreId, op: Operation) -> None:
         """The core has returned from the kernel, at `op`."""
