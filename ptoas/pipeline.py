@@ -10,8 +10,9 @@ from xdsl.passes import ModulePass
 from ptoas.dialects.context import PTOContext
 from ptoas.dialects.diagnostics import CompileError, Diagnostic, op_error, suggestion
 from ptoas.dialects.pto.allocations import AllocOp, TAssignOp
-from ptoas.dialects.pto.base import TARGET_ARCH
+from ptoas.dialects.pto.base import TARGET_ARCH, functions
 from ptoas.dialects.pto.frontend_queues import ReserveBufferOp
+from ptoas.dialects.pto.sync import is_synchronised_by_hand
 from ptoas.dialects.pto.target import A5_DEVICES, Arch
 from ptoas.dialects.verify import verify_module
 from ptoas.lowering.emitc.functions import emit_cpp
@@ -24,6 +25,7 @@ from ptoas.lowering.memory.plan import PlanMemory
 from ptoas.lowering.memory.scratch import PlaceScratch
 from ptoas.lowering.modules import FlattenModules
 from ptoas.lowering.normalise import Normalise
+from ptoas.lowering.proof.prove import ProveSync
 from ptoas.lowering.queues import LowerQueues
 from ptoas.lowering.simplify import Simplify
 from ptoas.lowering.structure import StructureControlFlow, require_structured
@@ -55,6 +57,7 @@ PASSES: dict[str, type[ModulePass]] = {
         InsertBufIdSync,
         InsertBarriers,
         HonourTailHint,
+        ProveSync,
     )
 }
 
@@ -72,14 +75,21 @@ class Compilation:
         self.diagnostics = self._ctx.diagnostics
         """Warnings and remarks, which a failed run has too."""
 
-    def lower(self) -> ModuleOp:
-        """The IR after the last pass. Raises `CompileError`."""
+    def lower(self, *, is_proved: bool = True) -> ModuleOp:
+        """The IR after the last pass, or before the proof for a caller that makes its own. Raises `CompileError`."""
         options = self._options
         module = parse_module(self._ctx, self.source)
         module.attributes[TARGET_ARCH] = StringAttr(self._ctx.arch.value)
         self.diagnostics += verify_module(module)
         self._warn_of_unknown_dumps()
+        automatic: tuple[str, ...] = ()
         for number, each in enumerate(self._passes(module)):
+            if isinstance(each, InsertSync | InsertBufIdSync | InsertBarriers):
+                automatic += tuple(it.sym_name.data for it in functions(module) if not is_synchronised_by_hand(it))
+            elif isinstance(each, ProveSync):
+                if not is_proved:
+                    continue
+                each = ProveSync(automatic)
             self._dump(module, f"{number:02}_{each.name}", "Before", options.dumps.before)
             if options.passes is not None and not isinstance(each, FlattenModules | StructureControlFlow):
                 require_structured(module)

@@ -213,7 +213,7 @@ class Footprints:
             return [Footprint(address.memory)]
         typed = array_of(view).shape if len(array_of(view).shape) == len(sizes) else (None,) * len(sizes)
         counts = [max(static or self.values.range(size).high, 1) for size, static in zip(sizes, typed, strict=True)]
-        return [_strided(address, DTYPE_BYTES[element_dtype(view)], list(zip(counts, strides, strict=True)))]
+        return [strided(address, DTYPE_BYTES[element_dtype(view)], list(zip(counts, strides, strict=True)))]
 
     def _slots(self, queue: SSAValue, space: Space, tile_bytes: int) -> Footprint:
         """All slots of a queue, since which one a pop gets depends on how many came before."""
@@ -255,7 +255,7 @@ def _moved(footprint: Footprint, offset: Linear) -> Footprint:
     return footprint._replace(start=footprint.start and footprint.start + offset)
 
 
-def _strided(address: Footprint, length: int, dimensions: list[tuple[int, int]]) -> Footprint:
+def strided(address: Footprint, length: int, dimensions: list[tuple[int, int]]) -> Footprint:
     """Joins the dimensions that follow on without a gap into one run."""
     repeats = []
     for count, pitch in sorted(dimensions, key=lambda dimension: dimension[1]):
@@ -271,7 +271,7 @@ def _tile_footprint(address: Footprint, value: SSAValue, *, padded: bool) -> Foo
     if padded or storage.shape == tile.shape:
         return address._replace(length=storage.size_bytes)
     count, pitch, length = storage.window(*tile.shape)
-    return _strided(address, length, [(count, pitch)])
+    return strided(address, length, [(count, pitch)])
 
 
 def _overhang(value: SSAValue) -> int:

@@ -1,7 +1,10 @@
 """Integers as sums of unknowns with known ranges, and a test of which values such a sum can take."""
 
+from itertools import count
 from math import gcd
 from typing import NamedTuple
+
+_serials = count()
 
 
 class Range(NamedTuple):
@@ -17,7 +20,7 @@ class Range(NamedTuple):
 class Unknown:
     """A value that is not a linear function of others. Two of these are equal only if they are the same object."""
 
-    __slots__ = ("depth", "modulo", "range")
+    __slots__ = ("depth", "modulo", "range", "serial")
 
     def __init__(self, bounds: Range, depth: int, modulo: "tuple[Linear, int] | None" = None) -> None:
         self.range = bounds
@@ -25,6 +28,8 @@ class Unknown:
         """How many loops, counted from the outermost, can change it from one iteration to the next."""
         self.modulo = modulo
         """(x, m), if this is x mod m."""
+        self.serial = next(_serials)
+        """Sorts unknowns the same way in every run."""
 
 
 class Linear:

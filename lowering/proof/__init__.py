@@ -1,0 +1,1 @@
+"""The prover. It shares op facts and footprints with sync insertion, and nothing else."""

@@ -1,0 +1,220 @@
+"""What one core runs of a kernel, as a flat list of instructions with jumps."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from xdsl.dialects import func, scf
+from xdsl.ir import Block, Operation, SSAValue
+
+from ptoas.dialects.pto.attributes import KernelKind
+from ptoas.dialects.pto.base import PTOOp, arch_of, kernel_kind
+from ptoas.dialects.pto.buffer_ids import BufferIdOp
+from ptoas.dialects.pto.effects import Access, FixedBytes, FlagId, Kind, Phase, Role
+from ptoas.dialects.pto.flags import AnyFlagOp, DeclareEventIdArrayOp, EventIdElementOp
+from ptoas.dialects.pto.target import CUBE_ONLY_PIPES, EVENT_IDS, REAL_PIPES, VECTOR_ONLY_PIPES, Pipe, Space
+from ptoas.lowering.analysis.footprints import EVERYWHERE, Footprints
+from ptoas.lowering.analysis.linear import Range
+from ptoas.lowering.analysis.values import Trips, Values
+from ptoas.lowering.proof.findings import UndecidedError
+from ptoas.lowering.proof.kernels import Kernel
+
+_ABSENT_PIPES = {KernelKind.Cube: VECTOR_ONLY_PIPES, KernelKind.Vector: CUBE_ONLY_PIPES}
+
+
+class Work(NamedTuple):
+    """One phase of an op."""
+
+    op: Operation
+    phase: Phase
+
+
+class Barrier(NamedTuple):
+    op: Operation
+    pipe: Pipe
+
+
+class Flag(NamedTuple):
+    op: AnyFlagOp
+
+
+class BufferId(NamedTuple):
+    op: BufferIdOp
+
+
+class LibraryCall(NamedTuple):
+    """None of these flags may be pending."""
+
+    op: Operation
+    flags: frozenset[FlagId]
+
+
+class Publish(NamedTuple):
+    """All stores must be complete. At a return, no flag may be set and no buffer id held either."""
+
+    op: Operation
+
+
+class EventArray(NamedTuple):
+    op: Operation
+
+
+Action = Work | Barrier | Flag | BufferId | LibraryCall | Publish | EventArray
+Passed = tuple[tuple[SSAValue, SSAValue], ...]
+"""(name, value) for each value that a jump hands over."""
+
+
+def passed(names: Sequence[SSAValue], values: Sequence[SSAValue]) -> Passed:
+    return tuple(zip(names, values, strict=True))
+
+
+class Label:
+    """A place where paths meet."""
+
+    position = 0
+
+
+class Loop:
+    def __init__(self, op: scf.ForOp | scf.WhileOp, trips: Trips) -> None:
+        self.op, self.trips = op, trips
+        self.head, self.end = Label(), Label()
+        self.initial: Sequence[SSAValue] = op.iter_args if isinstance(op, scf.ForOp) else op.arguments
+        self.variables = op.regions[0].block.args[isinstance(op, scf.ForOp) :]
+
+
+class Branch(NamedTuple):
+    """Goes on if the condition holds."""
+
+    op: scf.IfOp
+    otherwise: Label
+    end: Label
+
+
+class Jump(NamedTuple):
+    op: Operation
+    target: Label
+    passed: Passed
+
+
+class Enter(NamedTuple):
+    loop: Loop
+
+
+class Repeat(NamedTuple):
+    """The end of an iteration."""
+
+    loop: Loop
+    op: Operation
+
+
+class Condition(NamedTuple):
+    """The test in the middle of an `scf.while`."""
+
+    loop: Loop
+    op: scf.ConditionOp
+
+
+Instruction = Action | Label | Branch | Jump | Enter | Repeat | Condition
+
+
+def cores_of(function: func.FuncOp) -> Sequence[KernelKind | None]:
+    """With no section, every core runs the same, which None stands for."""
+    if not any(op.regions and isinstance(op, PTOOp) and op.CORE for op in function.walk()):
+        return [None]
+    return [kind] if (kind := kernel_kind(function)) else list(_ABSENT_PIPES)
+
+
+class Code:
+    def __init__(self, kernel: Kernel, core: KernelKind | None) -> None:
+        self.kernel, self.core, self.arch = kernel, core, arch_of(kernel.function)
+        self.values = Values()
+        self.footprints = Footprints(kernel.function, self.values)
+        self.instructions: list[Instruction] = []
+        self.actions: dict[Operation, list[Action]] = {}
+        self.loops: list[Loop] = []
+        self._block(kernel.function.body.block)
+
+    def runs(self, op: PTOOp) -> bool:
+        """Whether this core enters the op's region."""
+        return op.CORE is None or self.core in (None, op.CORE)
+
+    def _block(self, block: Block) -> None:
+        for op in block.ops:
+            if not op.regions:
+                if isinstance(op, PTOOp | func.CallOp | func.ReturnOp) and (actions := list(self._actions(op))):
+                    self.actions[op] = actions
+                    self.instructions += actions
+            elif isinstance(op, scf.IfOp):
+                self._branch(op)
+            elif isinstance(op, scf.ForOp | scf.WhileOp):
+                self._loop(op)
+            elif not isinstance(op, PTOOp):
+                raise UndecidedError(op, f"the prover does not know how '{op.name}' runs its regions")
+            elif self.runs(op):
+                self._block(op.regions[0].block)
+
+    def _place(self, label: Label) -> None:
+        label.position = len(self.instructions)
+        self.instructions.append(label)
+
+    def _branch(self, op: scf.IfOp) -> None:
+        self.instructions.append(branch := Branch(op, Label(), Label()))
+        for region, following in zip(op.regions, (branch.otherwise, branch.end), strict=True):
+            if (block := region.first_block) and (last := block.last_op):
+                self._block(block)
+                self.instructions.append(Jump(last, branch.end, passed(op.results, last.operands)))
+            self._place(following)
+
+    def _loop(self, op: scf.ForOp | scf.WhileOp) -> None:
+        blocks = [region.block for region in op.regions]
+        endless = Trips(Range(1, EVERYWHERE.high), None, self.values.depth(blocks[0]))
+        self.loops.append(loop := Loop(op, self.values.trips(op) if isinstance(op, scf.ForOp) else endless))
+        self.instructions.append(Enter(loop))
+        self._place(loop.head)
+        for block in blocks:
+            self._block(block)
+            last = block.last_op
+            assert last is not None
+            self.instructions.append(Condition(loop, last) if isinstance(last, scf.ConditionOp) else Repeat(loop, last))
+        self._place(loop.end)
+
+    def _actions(self, op: Operation) -> Iterator[Action]:
+        if isinstance(op, AnyFlagOp):
+            yield Flag(op)
+        elif isinstance(op, BufferIdOp):
+            yield BufferId(op)
+        elif isinstance(op, DeclareEventIdArrayOp | EventIdElementOp):
+            yield EventArray(op)
+        elif isinstance(op, PTOOp):
+            yield from self._library_call(op)
+        elif isinstance(op, func.CallOp):
+            yield from self._unknown_call(op)
+        else:
+            yield Publish(op)
+
+    def _library_call(self, op: PTOOp) -> Iterator[Action]:
+        if not (phases := op.phases(self.arch)):
+            return
+        original = self.kernel.original(op)
+        if original is not op and isinstance(original, PTOOp) and not any(phase.accesses for phase in phases):
+            # A fence's barriers are chosen by the function that it is written in, whoever calls that.
+            phases = original.phases(self.arch)
+        if flags := op.library_flags(self.arch):
+            yield LibraryCall(op, flags)
+        for phase in self._on_this_core(op, phases):
+            yield Barrier(op, phase.pipe) if phase.kind is Kind.BARRIER else Work(op, phase)
+        if op.PUBLISHES:
+            yield Publish(op)
+
+    def _unknown_call(self, op: Operation) -> Iterator[Action]:
+        """A function that is only declared may use any flag and any byte, and return with any pipe busy."""
+        flags = (FlagId(source, target, event) for source in REAL_PIPES for target in REAL_PIPES for event in EVENT_IDS)
+        yield LibraryCall(op, frozenset(flags))
+        size = EVERYWHERE.high - EVERYWHERE.low
+        everything = tuple(Access(FixedBytes(space, EVERYWHERE.low, size), Role.WRITE) for space in Space)
+        for phase in self._on_this_core(op, [Phase(pipe, everything) for pipe in REAL_PIPES]):
+            yield Work(op, phase)
+
+    def _on_this_core(self, op: Operation, phases: Sequence[Phase]) -> Iterable[Phase]:
+        if self.core is None or kernel_kind(op):
+            return phases
+        return [phase for phase in phases if phase.pipe not in _ABSENT_PIPES[self.core]]

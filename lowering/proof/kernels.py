@@ -1,0 +1,59 @@
+"""What one launch runs: a function, with the bodies of its callees in place of the calls."""
+
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import CallOp, FuncOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from ptoas.dialects.pto.base import is_entry
+from ptoas.lowering.analysis.calls import CallGraph
+from ptoas.lowering.proof.findings import UndecidedError
+
+_MOST_COPIED_OPS = 100_000
+"""Calls in calls can multiply a kernel without end."""
+
+
+class Kernel(NamedTuple):
+    function: FuncOp
+    """The function itself or, if it has calls, a copy."""
+    originals: dict[Operation, Operation]
+
+    def original(self, op: Operation) -> Operation:
+        return self.originals.get(op, op)
+
+
+def launched(calls: CallGraph) -> list[FuncOp]:
+    """The others are proved where they are called."""
+    return [each for each in calls.callees if not each.is_declaration and (is_entry(each) or each not in calls.called)]
+
+
+def kernel_of(function: FuncOp, calls: CallGraph) -> Kernel:
+    if not calls.callees[function]:
+        return Kernel(function, {})
+    copy, module = function.clone(), function.parent_op()
+    assert module is not None
+    # Ops ask the module around them for the arch and the kind of core.
+    ModuleOp([copy], dict(module.attributes))
+    originals = dict(zip(copy.walk(), function.walk(), strict=True))
+    pending = [op for op in originals if isinstance(op, CallOp)]
+    while pending:
+        if len(originals) > _MOST_COPIED_OPS:
+            raise UndecidedError(function, f"its calls add up to more than {_MOST_COPIED_OPS} ops")
+        if not (callee := calls.callee(call := pending.pop())).is_declaration:
+            copied = _inline(call, callee)
+            originals |= copied
+            pending += [op for op in copied if isinstance(op, CallOp)]
+    return Kernel(copy, originals)
+
+
+def _inline(call: CallOp, callee: FuncOp) -> dict[Operation, Operation]:
+    *body, end = callee.body.block.ops
+    names: dict[SSAValue, SSAValue] = dict(zip(callee.args, call.arguments, strict=True))
+    originals: dict[Operation, Operation] = {}
+    for op in body:
+        Rewriter.insert_op(copy := op.clone(names), InsertPoint.before(call))
+        originals.update(zip(copy.walk(), op.walk(), strict=True))
+    Rewriter.replace_op(call, [], [names[value] for value in end.operands])
+    return originals

@@ -1,0 +1,165 @@
+"""Gives each access of a kernel its bits, one for each age that it can have, and finds those in conflict.
+
+The age of an access is how many back edges have been passed since, of the outermost loop that has gone round.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import accumulate
+from operator import or_
+
+from xdsl.ir import Operation, SSAValue
+
+from ptoas.dialects.pto.target import Pipe
+from ptoas.lowering.analysis.footprints import Footprint, Memory, may_share
+from ptoas.lowering.analysis.linear import Linear, Range
+from ptoas.lowering.proof.code import Code, Enter, Loop, Repeat, Work
+from ptoas.lowering.proof.findings import BreachError, Hazard, HazardKind
+from ptoas.lowering.proof.touches import Groups, Touch, members, race, streams
+
+
+class _Map:
+    """The touches of one memory, by their first and last bytes."""
+
+    def __init__(self, hulls: dict[Range, int]) -> None:
+        by_start, by_end = sorted(hulls), sorted(hulls, key=lambda hull: hull.high)
+        self._starts, self._ends = [hull.low for hull in by_start], [hull.high for hull in by_end]
+        self._begun = list(accumulate(map(hulls.__getitem__, by_start), or_, initial=0))
+        self._over = list(accumulate(map(hulls.__getitem__, by_end), or_, initial=0))
+
+    def near(self, hull: Range) -> int:
+        return self._begun[bisect_right(self._starts, hull.high)] & ~self._over[bisect_left(self._ends, hull.low)]
+
+
+class Ledger:
+    """Bit `layer * width + n` stands for touch n. Layer 0 is the running iteration of every loop.
+
+    Then each depth of loops has `horizon` layers, for the ages from 1 up. The last holds all greater ages too.
+    """
+
+    def __init__(self, code: Code, horizon: int) -> None:
+        self._horizon = horizon
+        self._touches: list[Touch] = []
+        self._numbers: dict[int, range] = {}
+        """The touches of the instruction at each position."""
+        self._positions: list[int] = []
+        self._first_of: dict[Operation, int] = {}
+        self._around: dict[int, tuple[Loop, ...]] = {}
+        self._inside: dict[Loop, int] = {}
+        self._number_touches(code)
+        self._width = max(len(self._touches), 1)
+        self._layers = 1 + horizon * max((loop.trips.depth for loop in code.loops), default=0)
+        self._groups = Groups(code.arch)
+        self._hulls = [touch.footprint.hull for touch in self._touches]
+        hulls: dict[Memory, dict[Range, int]] = defaultdict(lambda: defaultdict(int))
+        for number, touch in enumerate(self._touches):
+            self._groups.add(touch, 1 << number)
+            hulls[touch.footprint.memory][self._hulls[number]] |= 1 << number
+        maps = {memory: _Map(each) for memory, each in hulls.items()}
+        self._maps = {one: [maps[other] for other in maps if may_share(one, other)] for one in maps}
+        self.on_pipe = {pipe: self._at_all_ages(bits) for pipe, bits in self._groups.on_pipe.items()}
+        self._stores = self._at_all_ages(self._groups.stores)
+        self._harmless: dict[tuple[Footprint, tuple[Loop, ...]], int] = defaultdict(int)
+        """The bits whose bytes were found to be apart from a footprint, so that none is tested twice."""
+
+    def _number_touches(self, code: Code) -> None:
+        loops: tuple[Loop, ...] = ()
+        for position, each in enumerate(code.instructions):
+            first = len(self._touches)
+            if isinstance(each, Enter):
+                loops += (each.loop,)
+                self._inside[each.loop] = first
+            elif isinstance(each, Repeat):
+                loops = loops[:-1]
+                self._inside[each.loop] = (1 << first) - (1 << self._inside[each.loop])
+            elif isinstance(each, Work):
+                for target, role in each.phase.accesses:
+                    run = code.footprints.exact(target) if isinstance(target, SSAValue) else None
+                    self._touches += [Touch(each, footprint, role, run) for footprint in code.footprints.of(target)]
+                self._numbers[position], self._around[position] = range(first, len(self._touches)), loops
+                self._positions += [position] * (len(self._touches) - first)
+                self._first_of.setdefault(each.op, first)
+
+    def _at_all_ages(self, bits: int) -> int:
+        return sum(bits << layer * self._width for layer in range(self._layers))
+
+    def bits_of(self, position: int) -> int:
+        numbers = self._numbers[position]
+        return (1 << numbers.stop) - (1 << numbers.start)
+
+    def _split(self, bits: int, loop: Loop) -> tuple[int, list[int]]:
+        """The layers of the loops around this one, and each of its own."""
+        start, row = (1 + (loop.trips.depth - 1) * self._horizon) * self._width, (1 << self._width) - 1
+        own = bits >> start
+        return bits ^ own << start, [own >> age * self._width & row for age in range(self._horizon)]
+
+    def aged(self, bits: int, loop: Loop) -> int:
+        """After the loop's back edge."""
+        outer, ages = self._split(bits, loop)
+        newest = outer & self._inside[loop]
+        oldest = ages.pop()
+        ages.insert(0, newest)
+        ages[-1] |= oldest
+        first = 1 + (loop.trips.depth - 1) * self._horizon
+        return outer ^ newest | sum(each << layer * self._width for layer, each in enumerate(ages, first) if each)
+
+    def left(self, bits: int, loop: Loop) -> int:
+        """After the loop's exit, where its iterations are no longer told apart."""
+        outer, ages = self._split(bits, loop)
+        for each in ages:
+            outer |= each
+        return outer
+
+    def check(self, position: int, unfinished: int) -> None:
+        """Raises `BreachError` if the work at a position may conflict with an unfinished access."""
+        numbers, loops = self._numbers[position], self._around[position]
+        if not (unfinished and numbers):
+            return
+        # The library orders the phases of one op.
+        unfinished &= ~((1 << numbers.start) - (1 << self._first_of[self._touches[numbers.start].work.op]))
+        for number in numbers:
+            touch, near = self._touches[number], 0
+            for each in self._maps[touch.footprint.memory]:
+                near |= each.near(self._hulls[number])
+            if suspects := self._at_all_ages(near & self._groups.rivals(touch)) & unfinished:
+                self._check_touch(number, suspects, loops)
+
+    def _check_touch(self, number: int, suspects: int, loops: tuple[Loop, ...]) -> None:
+        touch = self._touches[number]
+        for layer, older in self._latest_first(suspects & ~self._harmless[touch.footprint, loops]):
+            earlier = self._touches[older]
+            if not self._may_meet(earlier.footprint, touch.footprint, layer, loops):
+                self._harmless[touch.footprint, loops] |= 1 << layer * self._width + older
+            elif layer or not streams(self._with(older), self._with(number), Footprint.may_overlap):
+                first, second = self._hulls[older], self._hulls[number]
+                shared = Range(max(first.low, second.low), min(first.high, second.high))
+                is_placed = earlier.footprint.memory is touch.footprint.memory
+                raise BreachError(race(earlier, touch, shared if is_placed else None, layer > 0))
+
+    def _latest_first(self, bits: int) -> Iterator[tuple[int, int]]:
+        for layer in range(self._layers):
+            yield from ((layer, number) for number in members(bits >> layer * self._width & (1 << self._width) - 1))
+
+    def _with(self, number: int) -> list[Touch]:
+        """All touches of the same phase."""
+        return [self._touches[each] for each in self._numbers[self._positions[number]]]
+
+    def _may_meet(self, earlier: Footprint, later: Footprint, layer: int, loops: tuple[Loop, ...]) -> bool:
+        if layer == 0:
+            return earlier.may_overlap(later)
+        depth, age = divmod(layer - 1, self._horizon)
+        trips, age = loops[depth].trips, age + 1
+        farthest = trips.iterations.high - 1
+        if age > farthest:
+            return False
+        distance = Linear.unknown(Range(age, farthest if age == self._horizon else age), 0)
+        return earlier.earlier(trips, distance).may_overlap(later)
+
+    def check_stores(self, op: Operation, unfinished: int) -> None:
+        for _, number in self._latest_first(unfinished & self._stores):
+            stored = next((touch for touch in self._with(number) if touch.writes), self._touches[number])
+            place = stored.footprint
+            raise BreachError(
+                Hazard(HazardKind.STORE, stored.work.op, op, stored.pipe, Pipe.S, place.memory, place.hull)
+            )

@@ -1,0 +1,100 @@
+"""Proves each kernel of a module, finds its fault, or says why it can do neither."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import CallOp, FuncOp
+from xdsl.ir import Operation
+
+from ptoas.dialects.diagnostics import Diagnostic, about
+from ptoas.lowering.analysis.calls import CallGraph
+from ptoas.lowering.proof.code import Code, cores_of
+from ptoas.lowering.proof.findings import BreachError, Finding, Hazard, UndecidedError, culprit
+from ptoas.lowering.proof.flow import Flow, Precision
+from ptoas.lowering.proof.kernels import kernel_of, launched
+from ptoas.lowering.proof.relevance import Detail, Tests
+
+_PRECISIONS = (
+    Precision(1, Detail(Tests.NONE, 8)),
+    Precision(5, Detail(Tests.NONE, 8)),
+    Precision(3, Detail(Tests.AROUND_SYNC, 2)),
+    Precision(9, Detail(Tests.AROUND_SYNC, 9)),
+    Precision(9, Detail(Tests.ALL, 4)),
+)
+"""Any one of these is a proof. Most kernels need only the first, which is the cheapest."""
+
+
+class Outcome(Enum):
+    PROVED = auto()
+    FAULT = auto()
+    UNDECIDED = auto()
+
+
+class Verdict(NamedTuple):
+    function: FuncOp
+    outcome: Outcome
+    diagnostic: Diagnostic | None = None
+    """An error for a fault, and a warning for what is not decided."""
+    ops: tuple[Operation, ...] = ()
+    """Those that the diagnostic is about."""
+    proofs: tuple[Flow, ...] = ()
+    """One for each kind of core."""
+
+
+def verdicts(module: ModuleOp) -> list[Verdict]:
+    """One for each function that can be launched, which covers those that it calls."""
+    calls = CallGraph(module)
+    return [_verdict(function, calls) for function in launched(calls)]
+
+
+def _verdict(function: FuncOp, calls: CallGraph) -> Verdict:
+    try:
+        kernel = kernel_of(function, calls)
+        found = [_decide(function, Code(kernel, core)) for core in cores_of(kernel.function)]
+    except UndecidedError as error:
+        return _undecided(function, error.reason, error.op)
+    for outcome in (Outcome.FAULT, Outcome.UNDECIDED):
+        if verdict := next((each for each in found if each.outcome is outcome), None):
+            return verdict._replace(ops=tuple(map(kernel.original, verdict.ops)))
+    return Verdict(function, Outcome.PROVED, proofs=tuple(proof for each in found for proof in each.proofs))
+
+
+def _decide(function: FuncOp, code: Code) -> Verdict:
+    doubt: BreachError | UndecidedError | None = None
+    for precision in _PRECISIONS:
+        try:
+            (flow := Flow(code, precision)).prove()
+            return Verdict(function, Outcome.PROVED, proofs=(flow,))
+        except (BreachError, UndecidedError) as error:
+            # A finer proof that ran out of time says less than a coarser one that ended.
+            if doubt is None or isinstance(error, BreachError) or error.op is not code.kernel.function:
+                doubt = error
+    # Only a kernel that is not proved pays for these imports.
+    from ptoas.lowering.proof.reports import fault_report
+    from ptoas.lowering.proof.search import find_witness
+
+    if witness := find_witness(code):
+        return Verdict(function, Outcome.FAULT, fault_report(code, witness), _ops_of(witness.finding))
+    assert doubt is not None
+    if isinstance(doubt, UndecidedError):
+        return _undecided(function, doubt.reason, doubt.op)
+    return _undecided(function, _reason(doubt.finding), *_ops_of(doubt.finding))
+
+
+def _ops_of(finding: Finding) -> tuple[Operation, ...]:
+    return (culprit(finding), finding.earlier) if finding.earlier else (culprit(finding),)
+
+
+def _reason(finding: Finding) -> str:
+    for op in _ops_of(finding):
+        if isinstance(op, CallOp):
+            return f"{op.callee} is only declared, so a call needs a full barrier on each side, and no flag pending"
+    doubt = "the bytes or the path" if isinstance(finding, Hazard) else "the path"
+    return f"no run was found that shows this, but too little is known of {doubt} to rule it out: {finding}"
+
+
+def _undecided(function: FuncOp, reason: str, op: Operation, *others: Operation) -> Verdict:
+    notes = (about(each, "note", "the earlier op is here") for each in others)
+    message = f"the synchronisation of @{function.sym_name.data} is not decided: {reason}"
+    return Verdict(function, Outcome.UNDECIDED, about(op, "warning", message, *notes), (op, *others))
