@@ -39,10 +39,14 @@ def bits_of(values: Array) -> Array:
     return values.view(f"u{values.itemsize}")
 
 
+def float_limits(dtype: str) -> "np.finfo[Any]":
+    return ml_dtypes.finfo(numpy_dtype(dtype))  # type: ignore[no-untyped-call]
+
+
 def extreme(dtype: str, *, is_max: bool, is_infinite: bool) -> Scalar:
     """The greatest or least value of a type. It is an infinity only if that is asked for and the type has one."""
     held = numpy_dtype(dtype)
-    limits = np.iinfo(held) if held.kind in "iu" else ml_dtypes.finfo(held)
+    limits = np.iinfo(held) if held.kind in "iu" else float_limits(dtype)
     if is_infinite and held.kind not in "iu" and np.isinf(infinity := held.type(np.inf)):
         return infinity if is_max else -infinity
     return held.type(limits.max if is_max else limits.min)

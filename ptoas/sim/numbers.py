@@ -6,12 +6,11 @@ A value is placed between its two neighbours in the target, with no error, and t
 from functools import cache
 from typing import NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from ptoas.dialects.pto.attributes import RoundMode
 from ptoas.dialects.pto.dtypes import is_integer
-from ptoas.sim.elements import Array, bits_of, numpy_dtype
+from ptoas.sim.elements import Array, bits_of, float_limits, numpy_dtype
 
 _HIF8, _E8M0, _E2M1, _E1M2 = "!pto.hif8", "!pto.f8E8M0", "!pto.f4E2M1x2", "!pto.f4E1M2x2"
 _HALF_OF_PAIR = {"!pto.hif8x2": _HIF8, "!pto.bf16x2": "bf16"}
@@ -21,6 +20,12 @@ _LISTED = (_HIF8, _E8M0, _E2M1, _E1M2)
 
 _HIF8_NAN, _HIF8_INFINITY, _E8M0_NAN = 0x80, 0x6F, 0xFF
 _DOUBLE_DIGITS = 53
+_NUMPY_ROUNDINGS: dict[RoundMode, np.ufunc] = {
+    RoundMode.CAST_RINT: np.rint,
+    RoundMode.CAST_FLOOR: np.floor,
+    RoundMode.CAST_CEIL: np.ceil,
+    RoundMode.CAST_TRUNC: np.trunc,
+}
 
 
 def decode(values: Array, dtype: str) -> Array:
@@ -73,15 +78,17 @@ def convert(
 def round_to_whole(numbers: Array, rounding: RoundMode) -> Array:
     """f32 or f64 numbers as whole ones of the same type."""
     with np.errstate(invalid="ignore"):
-        rest, whole = np.modf(np.abs(numbers))
-        away = _rounds_away(whole % 2 == 1, rest, np.signbit(numbers), rounding)
+        if rounding in _NUMPY_ROUNDINGS:
+            return np.asarray(_NUMPY_ROUNDINGS[rounding](numbers))
+        whole = np.floor(np.abs(numbers))
+        away = _rounds_away(np.floor(whole / 2) * 2 != whole, np.abs(numbers) - whole, np.signbit(numbers), rounding)
         return np.asarray(np.copysign(whole + away, numbers))
 
 
 def largest_finite(dtype: str) -> float:
     """Of a float type; for a packed pair, of each half."""
     dtype = _HALF_OF_PAIR.get(dtype, dtype)
-    return float(_ladder(dtype).magnitudes[-2] if dtype in _LISTED else ml_dtypes.finfo(numpy_dtype(dtype)).max)
+    return float(_ladder(dtype).magnitudes[-2] if dtype in _LISTED else float_limits(dtype).max)
 
 
 def _rounds_away(is_odd: Array, rest: Array, is_negative: Array, rounding: RoundMode) -> Array:
@@ -114,6 +121,8 @@ def _to_integer(numbers: Array, dtype: str, rounding: RoundMode, saturate: bool)
         kept = np.clip(numbers, max(limits.min, own.min), min(limits.max, own.max)) if saturate else numbers
         return np.asarray(kept).astype(held)
     whole = round_to_whole(numbers, rounding).astype(np.float64)
+    if ((whole >= float(limits.min)) & (whole < float(limits.max + 1))).all():
+        return whole.astype(held)
     low_bits = np.where(np.isfinite(whole), np.fmod(np.abs(whole), 2.0**64), 0).astype(np.uint64)
     result = np.where(whole < 0, -low_bits, low_bits).astype(held)
     if saturate:
@@ -137,7 +146,7 @@ def _to_double(numbers: Array, rounding: RoundMode) -> Array:
 
 
 def _to_ieee(doubles: Array, dtype: str, rounding: RoundMode, saturate: bool) -> Array:
-    limits, largest = ml_dtypes.finfo(numpy_dtype(dtype)), largest_finite(dtype)
+    limits, largest = float_limits(dtype), largest_finite(dtype)
     step = np.maximum(np.frexp(doubles)[1] - 1, limits.minexp) - limits.nmant
     rounded = np.ldexp(round_to_whole(np.ldexp(doubles, -step), rounding), step)
     beyond = np.copysign(np.where(_may_overflow(doubles, rounding, saturate), np.inf, largest), doubles)
