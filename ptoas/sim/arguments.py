@@ -13,8 +13,8 @@ from ptoas.dialects.pto.base import functions, is_entry
 from ptoas.dialects.pto.dtypes import dtype_of, is_scalar
 from ptoas.dialects.pto.pointers import as_pointer
 from ptoas.dialects.pto.target import Space
-from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.sim.elements import Array, Scalar, as_scalar, integer_width, numpy_dtype
+from ptoas.sim.groups import Groups
 from ptoas.sim.handles import Pointer
 from ptoas.sim.memory import Buffer
 
@@ -30,10 +30,13 @@ def find_entry(module: ModuleOp, name: str | None) -> FuncOp:
             return defined[name]
         message = f"there is no function '{name}'" + (suggestion(name, list(defined)) or f"; there are: {listed}")
     else:
-        called = CallGraph(module).called
-        roots = [function for function in defined.values() if function not in called]
-        if len(candidates := [function for function in roots if is_entry(function)] or roots) == 1:
-            return candidates[0]
+        groups = Groups(module)
+        roots = [function for function in defined.values() if function not in groups.calls.called]
+        if candidates := [function for function in roots if is_entry(function)] or roots:
+            # The cube function of a group comes first, and has no parameter for the number of a vector core.
+            members = list(groups.of(candidates[0]).values()) if len(candidates) == 2 else candidates[:1]
+            if set(members) == set(candidates):
+                return members[0]
         message = f"say which function is the entry; there are: {listed}"
     raise CompileError(about(module, "error", message))
 

@@ -16,6 +16,7 @@ from ptoas.sim.backends import BEHAVIOURS
 from ptoas.sim.core import Core
 from ptoas.sim.events import CoreId, Observer
 from ptoas.sim.memory import Buffer, Region
+from ptoas.sim.scheduler import Scheduler
 
 State = TypeVar("State")
 
@@ -42,6 +43,9 @@ class Launch:
         self.junk_reads: dict[Operation, Region] = {}
         self.changes = 0
         """Counts the writes to any memory, so that a loop that polls can tell when to look again."""
+        self.scheduler = Scheduler()
+        self.cores_of_block: dict[KernelKind | None, int] = {None: 1}
+        """How many cores of each kind run code in one block."""
         self.core_count = 1
         self.finished_blocks = 0
         self.warnings: dict[Operation, Diagnostic] = {}
@@ -93,5 +97,6 @@ class Launch:
 
     def count_work(self) -> None:
         self._work += 1
+        self.scheduler.stop_if_failed()
         if self.settings.progress and not self._work % 64:
             self.settings.progress(self._work, self.finished_blocks)

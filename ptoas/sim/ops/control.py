@@ -8,6 +8,7 @@ from ptoas.dialects.pto.base import kernel_kind
 from ptoas.dialects.pto.sections import SectionOp
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.memory import RunError
+from ptoas.sim.polling import LoopWatch
 
 
 def _results(op: Operation, values: PythonValues) -> object:
@@ -15,6 +16,7 @@ def _results(op: Operation, values: PythonValues) -> object:
 
 
 def _run(core: Core, region: Region, *arguments: object) -> PythonValues:
+    core.launch.scheduler.stop_if_failed()
     return core.run_ssacfg_region(region, arguments)
 
 
@@ -41,12 +43,13 @@ def _for(core: Core, op: scf.ForOp) -> object:
 
 @simulates(scf.WhileOp)
 def _while(core: Core, op: scf.WhileOp) -> object:
-    carried = core.get_values(op.arguments)
+    carried, watch = core.get_values(op.arguments), LoopWatch(core, op)
     while True:
         goes_on, *passed = _run(core, op.before_region, *carried)
         if not goes_on:
             return _results(op, tuple(passed))
         carried = _run(core, op.after_region, *passed)
+        watch.after_trip(carried)
 
 
 @simulates(SectionOp)
