@@ -51,7 +51,7 @@ def run(
         raise ValueError(f"blocks must be at least 1, not {blocks}")
     source, options = _source(kernel), _options(flags)
     compilation = Compilation(source, options)
-    settings = Settings(blocks, options.backend or "emitc", races, sys.stdout)
+    settings = Settings(blocks, options.backend, races, sys.stdout)
     try:
         simulate(find_entry(compilation.lower(), entry), arguments, settings, compilation.diagnostics)
     except CompileError as error:

@@ -9,7 +9,7 @@ from ptoas.dialects.pto.target import BLOCK_BYTES, Space
 from ptoas.dialects.pto.tile import shape_text
 from ptoas.sim import lanes
 from ptoas.sim.core import Core, simulates
-from ptoas.sim.elements import Array
+from ptoas.sim.elements import Array, bits_of
 from ptoas.sim.handles import Pair, TileRef
 from ptoas.sim.memory import RunError
 from ptoas.sim.ops.elementwise import apply, destination, read_source
@@ -53,10 +53,24 @@ def _combine_columns(core: Core, op: expand.ColExpandOp) -> None:
     core.write(op.dst, apply(core, _FUNCTIONS[type(op)], core.read(op.src0, shape), _first_row(core, op.src1, shape)))
 
 
+_LIBRARY_REPEATS_BLOCKS = (
+    "takes the first element of each row of its per-row source, as the language defines it, but the C++ library "
+    f"repeats the row's {BLOCK_BYTES} bytes, and gives another result here; --pto-backend=emitc simulates that"
+)
+
+
 def _per_row(core: Core, source: TileRef, shape: Pair) -> Array:
-    """A row-major source gives a block for each row, which repeats along it."""
-    if not source.type.is_row_major:
+    if not source.type.is_row_major or core.launch.settings.backend == "vpto":
         return _first_column(core, source, shape)
+    repeated = _repeated_blocks(core, source, shape)
+    if core.launch.behaviour.repeats_row_blocks:
+        return repeated
+    if (bits_of(column := _first_column(core, source, shape)) != bits_of(repeated)).any():
+        core.launch.warn(core.op, _LIBRARY_REPEATS_BLOCKS)
+    return column
+
+
+def _repeated_blocks(core: Core, source: TileRef, shape: Pair) -> Array:
     (rows, cols), block = shape, BLOCK_BYTES // source.type.element_bytes
     if rows > source.type.rows * source.type.cols // block:
         raise RunError(f"goes out of bounds: {rows} blocks of a {shape_text(source.type.shape)} tile")

@@ -45,9 +45,16 @@ def _compare(core: Core, op: masks.CompareOp) -> None:
     holds = (_compare_on_a3 if core.arch is Arch.A3 else lanes.compare)(op.cmpMode.data, *sources)
     # The library stores the bits of whole repeats.
     at_once = max(REPEAT_BYTES // first.type.element_bytes, _LEAST_STORED_BITS_ON_A5 * (core.arch is Arch.A5))
-    bits = np.zeros((rows, min(round_up(cols, at_once), 8 * mask.type.cols)), np.bool_)
-    bits[:, :cols] = holds
-    core.write(mask, np.packbits(bits, axis=1, bitorder="little"))
+    keeps_rows = core.launch.behaviour.tcmps_keeps_rows or not isinstance(op, masks.TCmpSOp)
+    if not keeps_rows and first.type.element_bytes == 4:  # Narrower elements still start each row on a new repeat.
+        holds = holds.reshape(1, rows * cols)
+    bits = np.zeros((len(holds), round_up(holds.shape[1], at_once)), np.bool_)
+    bits[:, : holds.shape[1]] = holds
+    packed = np.packbits(bits, axis=1, bitorder="little")
+    if keeps_rows:
+        core.write(mask, packed[:, : mask.type.cols])
+    else:
+        core.store(mask.pointer.region((packed.size,), (1,)), packed.ravel())
 
 
 @simulates(masks.SelectOp)

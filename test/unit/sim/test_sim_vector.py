@@ -230,6 +230,28 @@ def test_a_block_repeats_along_its_row_and_blocks_follow_each_other(cols):
     assert ["32 bytes apart" in message for message in said] == [True] * (cols == 16)
 
 
+@pytest.mark.parametrize("is_uniform", [False, True])
+def test_with_no_back_end_a_block_that_would_matter_is_warned_of(is_uniform):
+    a, blocks, said = numbers(9), numbers(10, shape=(8, 8)), []
+    blocks = blocks[:, :1].repeat(8, axis=1) if is_uniform else blocks
+    found = run_ops(line("trowexpandsub", "ab"), backend=None, warnings=said, a=a, b=blocks, d=old())["d"]
+    assert_tile(found, SHAPE, lambda i, j: a[i, j] - blocks[i, 0])
+    assert ["--pto-backend=emitc" in message for message in said] == [True] * (not is_uniform)
+
+
+def test_vpto_takes_only_the_first_element_of_a_block():
+    a, blocks = numbers(9), numbers(10, shape=(8, 8))
+    found = run_ops(line("trowexpandsub", "ab"), backend="vpto", a=a, b=blocks, d=old())["d"]
+    assert_tile(found, SHAPE, lambda i, j: a[i, j] - blocks[i, 0])
+
+
+@pytest.mark.parametrize(("dtype", "step"), [(np.float32, 19), (np.float16, 128)])
+def test_vpto_packs_the_rows_of_tcmps_end_to_end(dtype, step):
+    a, body = numbers(11, dtype), line("tcmps", "as", scalar=(2.0, SPELLINGS[dtype]))
+    mask = run_ops(body, backend="vpto", a=Vec(a, VALID), d=Vec(old(np.uint8), (5, 3)))["d"].reshape(1, -1)
+    assert all(bit(mask, 0, i * step + j) == (a[i, j] == 2) for i, j in np.ndindex(VALID))
+
+
 def bit(mask, i, j):
     return int(mask.view(np.uint8)[i, j // 8]) >> j % 8 & 1
 
