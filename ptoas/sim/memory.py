@@ -1,5 +1,6 @@
 """Memories as arrays of bytes, and the strided regions of them that ops touch."""
 
+from types import EllipsisType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,9 @@ from ptoas.dialects.pto.target import Space
 from ptoas.sim.elements import Array
 
 _MOST_GROWN_BYTES = 1 << 36
+
+Picked = Array | EllipsisType
+"""The indices of some of a region's elements, or all of them."""
 
 
 class RunError(Exception):
@@ -24,9 +28,14 @@ class Memory:
         self._require(region, "reads")
         return region.within(self.data, dtype).copy()
 
-    def put(self, region: "Region", values: Array) -> None:
+    def pick(self, region: "Region", dtype: np.dtype[Any], picked: Array) -> Array:
+        """Some elements of a region, by their indices. The others are not copied."""
+        self._require(region, "reads")
+        return region.within(self.data, dtype)[picked]
+
+    def put(self, region: "Region", values: Array, picked: Picked = ...) -> None:
         self._require(region, "writes")
-        region.within(self.data, values.dtype)[...] = values
+        region.within(self.data, values.dtype)[picked] = values
 
     def _require(self, region: "Region", verb: str) -> None:
         first, end = region.hull
@@ -43,12 +52,12 @@ class OnChipMemory(Memory):
         self._unwritten = np.full(size, 0xFF, np.uint8)
         self._junk = junk
 
-    def put(self, region: "Region", values: Array) -> None:
-        super().put(region, values)
-        region.within(self._unwritten)[...] = 0
+    def put(self, region: "Region", values: Array, picked: Picked = ...) -> None:
+        super().put(region, values, picked)
+        region.within(self._unwritten)[picked] = 0
 
-    def holds_junk(self, region: "Region") -> bool:
-        return bool(region.within(self._unwritten).any())
+    def holds_junk(self, region: "Region", picked: Picked = ...) -> bool:
+        return bool(region.within(self._unwritten)[picked].any())
 
     def spoil(self, region: "Region") -> None:
         """What a library call leaves in its scratch bytes is not specified."""
@@ -74,14 +83,14 @@ class Buffer(Memory):
         twin._is_borrowed = True
         return twin
 
-    def put(self, region: "Region", values: Array) -> None:
+    def put(self, region: "Region", values: Array, picked: Picked = ...) -> None:
         if self.initial is None and self._is_borrowed:
             self.initial, self.data = self.data, self.data.copy()
         elif self.initial is None:
             if not self.data.flags.writeable:
                 raise RunError(f"writes {self.name}, but its array is read-only")
             self.initial = self.data.copy()
-        super().put(region, values)
+        super().put(region, values, picked)
 
     def _require(self, region: "Region", verb: str) -> None:
         if self._grows and self.data.size < (end := region.hull[1]) <= _MOST_GROWN_BYTES:
