@@ -182,7 +182,8 @@ def _check_reach(core: Core, view: View, tile: TileRef, transfer: _Transfer) -> 
     """For a copy that has stayed within its buffer and its tile."""
     reach = transfer.reach[-len(view.shape) :]
     valid = map(round_up, tile.valid, tile.type.box)
-    if any(map(gt, (*reach, *transfer.shape), (*view.shape, *valid))):
+    is_short = prod(transfer.shape) < min(prod(view.shape), prod(tile.valid))
+    if is_short or any(map(gt, (*reach, *transfer.shape), (*view.shape, *valid))):
         core.launch.warn(core.op, f"{_mismatch(view, tile)}, and so moves {shape_text(transfer.shape)} elements")
     elif any(map(gt, reach, view.room)):
         where = f"where only {shape_text(view.room)} lie within the {shape_text(view.whole)} view"

@@ -8,7 +8,7 @@ from ptoas.dialects.pto.fixpipe import FixpipeOp
 from ptoas.dialects.pto.target import Space, planned_alignment, round_up
 from ptoas.dialects.pto.tile import BOX_LINES
 from ptoas.sim.core import Core
-from ptoas.sim.elements import Array, numpy_dtype
+from ptoas.sim.elements import Array, bits_of, numpy_dtype
 from ptoas.sim.handles import Pair, Pointer, TileRef
 from ptoas.sim.memory import RunError
 from ptoas.sim.numbers import convert
@@ -25,11 +25,13 @@ class ProductRows(dict[int, int]):
 
 
 def scale_words(core: Core, scale: TileRef | int, cols: int) -> Array:
-    """A row with one word for all columns, or with one for each."""
+    """A row with one word for all columns, or with one for each. Narrower elements count as plain factors."""
     if isinstance(scale, int):
         return np.array([[scale % (1 << 64)]], np.uint64)
     if scale.type.element_bytes != 8:
-        core.launch.warn(core.op, f"has scales of {scale.type.dtype}, but the fixpipe reads 64 bits for each column")
+        core.launch.warn(core.op, f"has scales of {scale.type.dtype}, but the library wants 64-bit words")
+        factors = convert(core.read(scale, (1, cols)), scale.type.dtype, "f32")
+        return bits_of(factors).astype(np.uint64) | np.uint64(1 << _IS_SIGNED_AT)
     start = scale.start - scale.start % planned_alignment(Space.SCALING)
     if start != scale.start:
         core.launch.warn(core.op, f"has its scales at {scale.start}, but the fixpipe reads them from {start}")
