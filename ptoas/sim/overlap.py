@@ -37,9 +37,9 @@ class Bytes(NamedTuple):
         shared = _shared(self.form, other.form, other.start - self.start)
         return None if shared is None else (self.start + shared[0], self.start + shared[1])
 
-    def meets_any(self, starts: Array, length: int) -> bool:
-        """Whether it has a byte of any of these runs."""
-        return bool(_meeting(self.form, starts - self.start, length).any())
+    def meets(self, starts: Array, length: int) -> Array:
+        """For each of these runs, whether it has one of the bytes."""
+        return _meeting(self.form, starts - self.start, length)
 
     def cells(self) -> list[int]:
         first, inside = divmod(self.start, _CELL_BYTES)

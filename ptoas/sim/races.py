@@ -242,7 +242,7 @@ def _changes(where: Bytes, region: Region, changed: Array) -> bool:
     if not changed.any():
         return False
     starts = region.start + offsets(tuple(zip(region.strides, region.shape, strict=True)))[changed.ravel()]
-    return where.meets_any(starts, region.item)
+    return bool(where.meets(starts, region.item).any())
 
 
 def _at_line(op: Operation) -> str:

@@ -9,13 +9,14 @@ from ptoas.sim.arguments import find_entry
 from ptoas.sim.launch import Settings
 from ptoas.sim.run import simulate
 from ptoas.text.source import Source
+from support.declared_touches import DeclaredTouches
 
 
 def run_text(text, *arguments, entry=None, observers=(), settings=Settings(), **options):  # noqa: B008
     """Changes the arrays in place, and gives the messages of the run's warnings. The options are the compile's."""
     module = Compilation(Source("test.pto", text), Options(**{"level": None, **options})).lower()
     warnings = []
-    simulate(find_entry(module, entry), arguments, settings, warnings, observers)
+    simulate(find_entry(module, entry), arguments, settings, warnings, [*observers, DeclaredTouches()])
     return [warning.message for warning in warnings]
 
 

@@ -1,0 +1,75 @@
+"""Holds each op's `phases` against what it does in the simulator, since sync insertion and the prover trust them."""
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from ptoas.dialects.pto.effects import Access, Kind, Padded, Role
+from ptoas.dialects.pto.queue_transfers import TransferOp
+from ptoas.dialects.pto.target import Space
+from ptoas.dialects.pto.types import PtrType, TileBufType, tile_of
+from ptoas.sim.events import Observer
+from ptoas.sim.memory import Region
+from ptoas.sim.overlap import Bytes, offsets
+
+
+class DeclaredTouches(Observer):
+    def __init__(self):
+        self._cores = {}
+
+    def on_start(self, core):
+        self._cores[core.id] = core
+
+    def on_finish(self, core, op):
+        del self._cores[core]
+
+    def on_work(self, work):
+        core = self._cores[work.core]
+        if work.op in core.launch.warnings:
+            return  # The run has said that the library does not do what the op asks.
+        phases = core.launch.phases(work.op)
+        accesses = [access for phase in phases if phase.kind is not Kind.SIGNAL for access in phase.accesses]
+        for region, role in core.touches:
+            space = region.memory.space
+            if isinstance(work.op, TransferOp) and (space is Space.GM or region.memory is not core.memory(space)):
+                continue  # A queue's ring, and the other core's slots, are the library's to order.
+            allowed = [each.target for each in accesses if role is Role.READ or each.role is not Role.READ]
+            if (stray := _first_stray_byte(core, region, allowed)) is not None:
+                verb = "reads" if role is Role.READ else "writes"
+                raise AssertionError(f"{work.op.name} {verb} byte {stray} of {region.memory.name}, undeclared")
+
+
+def _first_stray_byte(core, region, targets):
+    if any(_is_anywhere_in(core, target, region.memory) for target in targets):
+        return None
+    # On a5 an operand may stand for the same bytes on another core of the block.
+    declared = [
+        Bytes.of(each)
+        for target in targets
+        for each in _regions(core, target)
+        if each.memory is region.memory or each.memory.space is region.memory.space is not Space.GM
+    ]
+    touched = Bytes.of(region)
+    end = region.hull[1]
+    if touched in declared or any(
+        not each.form.axes and each.start <= touched.start and end <= each.start + each.form.length for each in declared
+    ):
+        return None
+    addresses = touched.start + offsets((*touched.form.axes, (1, touched.form.length)))
+    is_declared = np.zeros(addresses.size, bool)
+    for each in declared:
+        is_declared |= each.meets(addresses, 1)
+    return None if is_declared.all() else addresses[~is_declared].min()
+
+
+def _is_anywhere_in(core, target, memory):
+    return isinstance(target, SSAValue) and isinstance(target.type, PtrType) and core[target].memory is memory
+
+
+def _regions(core, target):
+    """A tile counts with its physical shape, which for a subview is its window."""
+    if isinstance(target, SSAValue) and isinstance(target.type, TileBufType):
+        return [piece.region for piece in core.tile(target).pieces(tile_of(target).shape)]
+    if isinstance(target, Padded):
+        tile = core.tile(target.tile)
+        return [Region(tile.memory, tile.start, tile.type.size_bytes)]
+    return [touch.region for touch in core.declared([Access(target, Role.READ)])]
