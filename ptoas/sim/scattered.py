@@ -1,11 +1,14 @@
 """Reads and writes of elements at indices that no strided region describes."""
 
 from collections.abc import Iterator
+from math import prod
 
 import numpy as np
 
+from ptoas.dialects.pto.effects import Role
 from ptoas.sim.core import Core
 from ptoas.sim.elements import Array, bits_of, numpy_dtype
+from ptoas.sim.events import Touch
 from ptoas.sim.handles import Pointer, TileRef
 from ptoas.sim.memory import OnChipMemory, Region, RunError
 
@@ -34,8 +37,7 @@ def load_at(core: Core, base: Pointer, indices: Array) -> Array:
     if isinstance(base.memory, OnChipMemory) and base.memory.holds_junk(span, picked):
         core.launch.junk_reads.setdefault(core.op, span)
     if core.launch.observers:  # They are told of regions, which nothing else here needs.
-        for region in regions_at(base, indices):
-            core.load(region, base.dtype)
+        core.touches += (Touch(region, Role.READ) for region in regions_at(base, indices))
     return values
 
 
@@ -44,12 +46,16 @@ def store_at(core: Core, base: Pointer, indices: Array, values: Array) -> None:
     if not indices.size:
         return
     places, last = np.unique(indices.ravel()[::-1], return_index=True)
-    span, picked = _span(base, places)
-    base.memory.put(span, values.ravel()[::-1][last], picked)
-    core.launch.changes += 1
+    values = values.ravel()[::-1][last]
     if core.launch.observers:
         for region in regions_at(base, places):
-            core.store(region, base.memory.fetch(region, values.dtype))
+            count = prod(region.shape)
+            core.store(region, values[:count].reshape(region.shape))
+            values = values[count:]
+    else:
+        span, picked = _span(base, places)
+        base.memory.put(span, values, picked)
+        core.launch.changes += 1
 
 
 def has_clash(indices: Array, values: Array) -> bool:
@@ -65,7 +71,7 @@ def _span(base: Pointer, indices: Array) -> tuple[Region, Array]:
 
 
 def regions_at(base: Pointer, indices: Array) -> Iterator[Region]:
-    """Exactly the elements at some indices. Runs of one length that are evenly spaced make one region."""
+    """Exactly the elements at some indices, in order. Runs of one length that are evenly spaced make one region."""
     places = np.unique(indices)
     heads = np.flatnonzero(np.r_[True, np.diff(places) != 1])
     starts, lengths = places[heads], np.diff(heads, append=places.size)

@@ -38,10 +38,10 @@ def _random(core: Core, op: generate.TRandomOp) -> None:
     if not rows * cols:
         return
     key0, key1, *counter = (core.integer(value) & _WORD for value in op.inputs())
-    # A counter gives four elements. After a row's last batch, the library moves on by that of cols which is in its
-    # last register, not by the counters that it used, so the rows of some widths repeat each other's numbers.
+    # A counter gives four elements. After a row's last batch of counters, the library moves on by the number of
+    # columns in the row's last register, not by the counters that it used. So at some widths rows share numbers.
     per_row = (cols - 1) // (_PHILOX_WORDS * _LANES) * _LANES + (cols - 1) % _LANES + 1
-    carry = (np.arange(rows)[:, None] * per_row + np.arange(-(-cols // _PHILOX_WORDS))).astype(np.uint64)
+    carry: Array = (np.arange(rows)[:, None] * per_row + np.arange(-(-cols // _PHILOX_WORDS))).astype(np.uint64)
     words = []
     for word in counter:
         words.append((carry + word) & _WORD)

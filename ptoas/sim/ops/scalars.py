@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ptoas.dialects.pto import scalars, structs
 from ptoas.dialects.pto.types import array_of
@@ -64,7 +64,7 @@ class _Local(NamedTuple):
 
 
 @simulates(scalars.DeclareLocalArrayOp, structs.DeclareStructOp)
-def _declare(core: Core, op: scalars.DeclareLocalArrayOp | structs.DeclareStructOp) -> _Local:
+def _declare(core: Core, op: Operation) -> _Local:
     return _Local({})
 
 

@@ -76,12 +76,14 @@ def _gather(core: Core, op: tables.MGatherOp) -> None:
     clears_all = op.scratch or (dst.type.space is Space.MAT and policy is GatherOOB.Zero)
     values = np.zeros(dst.type.shape if clears_all else dst.valid, numpy_dtype(dst.type.dtype))
     values[np.nonzero(moves)] = load_at(core, core.view(op.mem).pointer, places)
-    core.write(dst, values)
-    if op.scratch:
-        scratch = core.view(op.scratch)
-        require_below(np.array([values.size - 1]), prod(scratch.shape), "element", "scratch")
-        boxes = values.reshape(dst.type.rows, -1, dst.type.box[1]).swapaxes(0, 1)
-        core.store(scratch.pointer.region((values.size,), (1,)), boxes.ravel())
+    if op.scratch is None:
+        core.write(dst, values)
+        return
+    scratch, flat = core.view(op.scratch), ((values.size,), (1,))
+    require_below(np.array([values.size - 1]), prod(scratch.shape), "element", "scratch")
+    boxes = values.reshape(dst.type.rows, -1, dst.type.box[1]).swapaxes(0, 1)
+    core.store(scratch.pointer.region(*flat), boxes.ravel())
+    core.store(dst.pointer.region(*flat), core.load(scratch.pointer.region(*flat), dst.type.dtype))
 
 
 @simulates(tables.MScatterOp)
