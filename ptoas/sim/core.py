@@ -71,7 +71,7 @@ class Core(Interpreter):
         self._trip_counts: Counter[Operation] = Counter()
         self._values: dict[int, Any] = {}
         """Those of the running function, by `id`, since xDSL hashes a value in Python."""
-        self._statements = launch.state(_Statements)
+        self._statements, self._answers = launch.state(_Statements), launch.state(_Answers)
         self._is_issued = False
 
     def __getitem__(self, value: SSAValue) -> Any:
@@ -119,6 +119,13 @@ class Core(Interpreter):
             self._states[make] = make(self)
         state: State = self._states[make]
         return state
+
+    def once(self, op: OpT, ask: Callable[[OpT], State]) -> State:
+        """What `ask` says of an op, worked out once a launch. xDSL is slow to find an optional operand by name."""
+        if (key := (id(op), ask)) not in self._answers:
+            self._answers[key] = ask(op)
+        answer: State = self._answers[key]
+        return answer
 
     def fault(self, op: Operation, message: str, *notes: tuple[Operation, str]) -> None:
         """A fault in sync that leaves this run's values as they are: an error if races are sought, else a warning."""
@@ -292,6 +299,10 @@ class _Statement(NamedTuple):
 
 
 class _Statements(dict[Block, list[_Statement]]):
+    pass
+
+
+class _Answers(dict[tuple[int, object], Any]):
     pass
 
 

@@ -7,7 +7,7 @@ from xdsl.ir import Operation
 
 from ptoas.dialects.diagnostics import about, op_error
 from ptoas.dialects.pto import barriers, buffer_ids, flags
-from ptoas.dialects.pto.base import PTOOp
+from ptoas.dialects.pto.base import PTOOp, arch_of
 from ptoas.dialects.pto.effects import FlagId
 from ptoas.dialects.pto.target import EVENT_IDS, Pipe
 from ptoas.sim.core import Core, simulates
@@ -47,7 +47,7 @@ class _Flags:
             del self.raised[flag]
 
     def _check_library_call(self, core: Core, op: PTOOp) -> None:
-        if self.raised and (used := core.launch.state(_LibraryFlags).of(core, op)):
+        if self.raised and (used := core.once(op, _library_flags)):
             for flag in sorted(used & self.raised.keys()):
                 message = f"uses the {_flag_text(flag)} inside the library, but that flag is pending"
                 core.fault(op, message, (self.raised[flag][0].op, "it is set here; take another event id"))
@@ -57,16 +57,17 @@ class _Flags:
             core.fault(signals[0].op, f"leaves the {_flag_text(flag)} set at the end of the kernel")
 
 
-class _LibraryFlags(dict[Operation, frozenset[FlagId]]):
-    def of(self, core: Core, op: PTOOp) -> frozenset[FlagId]:
-        if op not in self:
-            self[op] = op.library_flags(core.arch)
-        return self[op]
+def _library_flags(op: PTOOp) -> frozenset[FlagId]:
+    return op.library_flags(arch_of(op))
+
+
+def _constant_flag(op: flags.AnyFlagOp) -> FlagId | None:
+    return op.flag if isinstance(op, flags.FlagOp) else None
 
 
 @simulates(flags.AnyFlagOp)
 def _flag(core: Core, op: flags.AnyFlagOp) -> None:
-    flag = op.flag if isinstance(op, flags.FlagOp) else FlagId(*op.route, core.integer(op.operands[0]))
+    flag = core.once(op, _constant_flag) or FlagId(*op.route, core.integer(op.operands[0]))
     if flag.event not in EVENT_IDS:
         raise RunError(f"has the event id {flag.event}, but a pair of pipes has only 0 to {EVENT_IDS[-1]}")
     state = core.part(_Flags)
