@@ -142,7 +142,7 @@ class Builder:
         """A scalar op, or the same one from earlier in this block. So a block must be written from start to end."""
         key = (op_type, result_type, self._point.block, *operands)
         if key not in self._pure:
-            self._pure[key] = self.insert(op_type.build(operands=operands, result_types=[result_type]))[0]
+            self._pure[key] = self.insert(op_type.create(operands=operands, result_types=[result_type]))[0]
         return self._pure[key]
 
     def emit(
@@ -212,6 +212,6 @@ class Builder:
 
     @contextmanager
     def vector_scope(self) -> Iterator[None]:
-        self.insert(_op_types()["pto.vecscope"].build(regions=[Region(block := Block())]))
+        self.insert(_op_types()["pto.vecscope"].create(regions=[Region(block := Block())]))
         with self.inside(block):
             yield
