@@ -19,8 +19,6 @@ from ptoas.dialects.verify import BACKEND
 _LOGICAL_NAME = "pto.ptodsl.logical_name"
 """A second name, which PTODSL gives each specialisation of a function."""
 
-_EMITC = StringAttr("emitc")
-
 
 @dataclass(frozen=True)
 class FlattenModules(ModulePass):
@@ -28,20 +26,20 @@ class FlattenModules(ModulePass):
 
     name = "pto-flatten-modules"
 
-    backend_is_given: bool = False
-    """Whether the command line names the back end, which overrides the modules."""
+    backend: str | None = None
+    """The back end that the command line names, which overrides the modules."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         found = list(_functions_within(op))
         for function in found:
             if not function.is_declaration and (module := _nearest_with(KERNEL_KIND, function)):
                 function.attributes.setdefault(KERNEL_KIND, module.attributes[KERNEL_KIND])
+        self._settle_backend(op)
         if not (children := list(_modules_within(op))):
             return
         linker = _Linker(found)
         references = [(user, name, linker.resolve(user, name, symbol)) for user, name, symbol in _references(found)]
         kept = linker.kept()
-        self._check_backends(op, found)
         _merge_attributes(ctx, op, children)
         _make_names_unique(kept)
         for user, name, function in references:
@@ -53,12 +51,21 @@ class FlattenModules(ModulePass):
             op.body.block.erase_op(child)
         op.body.block.add_ops(kept)
 
-    def _check_backends(self, top: ModuleOp, found: list[FuncOp]) -> None:
-        for function in () if self.backend_is_given else found:
-            if (module := _nearest_with(BACKEND, function)) and (backend := module.attributes[BACKEND]) != _EMITC:
-                raise op_error(module, f"asks for the back end {backend}, but only emitc is supported")
-        if BACKEND in top.attributes:
-            top.attributes[BACKEND] = _EMITC
+    def _settle_backend(self, top: ModuleOp) -> None:
+        if (backend := self.backend or asked_backend(top)) == "vpto" or BACKEND in top.attributes:
+            top.attributes[BACKEND] = StringAttr(backend or "emitc")
+
+
+def asked_backend(top: ModuleOp) -> str | None:
+    """The back end that the modules name for their functions."""
+    askers = [_nearest_with(BACKEND, function) for function in _functions_within(top)] or [top]
+    named = {module: module.attributes[BACKEND] for module in askers if module and BACKEND in module.attributes}
+    first = next(iter(named.values()), None)
+    for module, backend in named.items():
+        if backend != first:
+            advice = "one compile has one back end, which --pto-backend chooses"
+            raise op_error(module, f"asks for the back end {backend}, but an earlier module for {first}; {advice}")
+    return first.data if isinstance(first, StringAttr) else None
 
 
 class _Linker:

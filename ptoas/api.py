@@ -51,9 +51,9 @@ def run(
         raise ValueError(f"blocks must be at least 1, not {blocks}")
     source, options = _source(kernel), _options(flags)
     compilation = Compilation(source, options)
-    settings = Settings(blocks, options.backend, races, sys.stdout)
     try:
-        simulate(find_entry(compilation.lower(), entry), arguments, settings, compilation.diagnostics)
+        function = find_entry(compilation.lower(), entry)
+        simulate(function, arguments, Settings(blocks, compilation.backend, races, sys.stdout), compilation.diagnostics)
     except CompileError as error:
         raise KernelError(
             source.render(error.diagnostic).rstrip(), [*compilation.diagnostics, error.diagnostic]

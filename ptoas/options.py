@@ -16,7 +16,7 @@ class Options(NamedTuple):
     """None takes the module's `pto.target_arch`."""
     level: Literal["level1", "level2", "level3"] | None = "level2"
     """None is level3 if the input gives any address, and otherwise level2."""
-    backend: Literal["emitc"] | None = None
+    backend: Literal["emitc", "vpto"] | None = None
     """None takes the module's `pto.backend`."""
     insert_sync: bool = False
     sync_form: Literal["flags", "bufid", "barriers"] = "flags"
@@ -27,7 +27,10 @@ class Options(NamedTuple):
     """Whether tiles that have addresses may stand among those to be planned."""
     infer_layout: bool = True
     op_fusion: bool = False
+    expand: bool = True
+    """Whether the VPTO back end's own passes run. Without them the IR keeps its tile ops."""
     emit_ir: bool = False
+    emit_vpto: bool = False
     generic_ir: bool = False
     passes: str | None = None
     """A comma-separated list of passes to run in place of the usual ones."""

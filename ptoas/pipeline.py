@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Literal
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
 from ptoas.dialects.context import PTOContext
-from ptoas.dialects.diagnostics import CompileError, Diagnostic, op_error, suggestion
+from ptoas.dialects.diagnostics import CompileError, Diagnostic, suggestion
 from ptoas.dialects.pto.allocations import AllocOp, TAssignOp
 from ptoas.dialects.pto.base import TARGET_ARCH, functions
 from ptoas.dialects.pto.frontend_queues import ReserveBufferOp
@@ -23,7 +24,7 @@ from ptoas.lowering.memory.fillpad import InferFillPad
 from ptoas.lowering.memory.overlaps import CheckOverlaps
 from ptoas.lowering.memory.plan import PlanMemory
 from ptoas.lowering.memory.scratch import PlaceScratch
-from ptoas.lowering.modules import FlattenModules
+from ptoas.lowering.modules import FlattenModules, asked_backend
 from ptoas.lowering.normalise import Normalise
 from ptoas.lowering.proof.prove import ProveSync
 from ptoas.lowering.queues import LowerQueues
@@ -63,6 +64,11 @@ PASSES: dict[str, type[ModulePass]] = {
 
 _ARCH_OR_COMMENT = re.compile(r'//[^\n]*|"?pto\.(target_arch|device-spec)"?\s*=\s*"([^"\n]*)"')
 
+_NO_OBJECT = (
+    "the VPTO back end cannot write a device object, which takes the vendor's closed compiler; "
+    "add --emit-vpto, and give that text to upstream's ptoas"
+)
+
 DumpSink = Callable[[str, str], None]
 """Takes a dump's file name and its text."""
 
@@ -74,6 +80,8 @@ class Compilation:
         self._ctx = PTOContext(Arch.named(options.arch or _arch_in(source.text)))
         self.diagnostics = self._ctx.diagnostics
         """Warnings and remarks, which a failed run has too."""
+        self.backend: str | None = options.backend
+        """The back end that the options name or, once it is lowered, the module."""
 
     def lower(self, *, is_proved: bool = True) -> ModuleOp:
         """The IR after the last pass, or before the proof for a caller that makes its own. Raises `CompileError`."""
@@ -81,9 +89,10 @@ class Compilation:
         module = parse_module(self._ctx, self.source)
         module.attributes[TARGET_ARCH] = StringAttr(self._ctx.arch.value)
         self.diagnostics += verify_module(module)
+        self.backend = options.backend or (asked_backend(module) if options.passes is None else None)
         self._warn_of_unknown_dumps()
         automatic: tuple[str, ...] = ()
-        for number, each in enumerate(self._passes(module)):
+        for number, each in enumerate(chain(self._passes(module), self._back_end_passes() if is_proved else ())):
             if isinstance(each, InsertSync | InsertBufIdSync | InsertBarriers):
                 automatic += tuple(it.sym_name.data for it in functions(module) if not is_synchronised_by_hand(it))
             elif isinstance(each, ProveSync):
@@ -100,11 +109,12 @@ class Compilation:
     def run(self) -> str:
         """The output text. Raises `CompileError`."""
         options, module = self._options, self.lower()
-        if options.emit_ir:
+        if options.emit_vpto and self.backend != "vpto":
+            raise CompileError(Diagnostic("error", "--emit-vpto requires --pto-backend=vpto"))
+        if options.emit_ir or options.emit_vpto:
             return print_module(module, generic=options.generic_ir)
-        backend = module.attributes.get("pto.backend")
-        if options.backend is None and backend not in (None, StringAttr("emitc")):
-            raise op_error(module, f"asks for the back end {backend}, but only emitc is supported")
+        if self.backend == "vpto":
+            raise CompileError(Diagnostic("error", _NO_OBJECT))
         return emit_cpp(self._ctx, module)
 
     def _passes(self, module: ModuleOp) -> list[ModulePass]:
@@ -112,19 +122,26 @@ class Compilation:
         if options.passes is None:
             return list(self._usual_passes(module))
         names = [name.strip() for name in options.passes.split(",") if name.strip()]
-        if unknown := [name for name in names if name not in PASSES]:
+        if unknown := [name for name in names if _pass_named(name) is None]:
             raise CompileError(Diagnostic("error", _no_such_pass(unknown[0])))
-        return [PASSES[name]() for name in names]
+        return [each() for each in map(_pass_named, names) if each]
+
+    def _back_end_passes(self) -> Iterator[ModulePass]:
+        if self.backend == "vpto" and self._options.expand and self._options.passes is None:
+            from ptoas.lowering.vpto.passes import usual_passes
+
+            yield from usual_passes(self._options.op_fusion)
 
     def _usual_passes(self, module: ModuleOp) -> Iterator[ModulePass]:
         options = self._options
         for wanted, flag in (
+            (self.backend == "vpto", "the VPTO back end"),
             (options.op_fusion, "--enable-op-fusion"),
             (options.insert_sync and options.sync_form == "bufid", "--enable-bufid_sync"),
         ):
             if wanted and self._ctx.arch is not Arch.A5:
                 raise CompileError(Diagnostic("error", f"{flag} requires --pto-arch=a5"))
-        yield from (FlattenModules(options.backend is not None), StructureControlFlow())
+        yield from (FlattenModules(self.backend), StructureControlFlow())
         level = options.level or ("level3" if not options.fixed_addresses and _gives_addresses(module) else "level2")
         is_planned = level != "level3"
         given: Literal["some", "none"] = "some" if options.fixed_addresses else "none"
@@ -145,7 +162,7 @@ class Compilation:
 
     def _warn_of_unknown_dumps(self) -> None:
         for name in dict.fromkeys(self._options.dumps.before + self._options.dumps.after):
-            if name != "all" and name not in PASSES:
+            if name != "all" and _pass_named(name) is None:
                 self.diagnostics.append(Diagnostic("warning", f"nothing to dump: {_no_such_pass(name)}"))
 
     def _dump(self, module: ModuleOp, stem: str, when: str, wanted: tuple[str, ...]) -> None:
@@ -174,5 +191,17 @@ def _arch_in(text: str) -> str:
     return Arch.A5 if is_a5_device else Arch.A3
 
 
+def _all_passes() -> dict[str, type[ModulePass]]:
+    """With the VPTO back end's, which are slow to import."""
+    from ptoas.lowering.vpto import passes
+
+    return PASSES | {each.name: each for each in passes.PASSES}
+
+
+def _pass_named(name: str) -> type[ModulePass] | None:
+    return PASSES.get(name) or _all_passes().get(name)
+
+
 def _no_such_pass(name: str) -> str:
-    return f"there is no pass '{name}'" + (suggestion(name, list(PASSES)) or f"; the passes are {', '.join(PASSES)}")
+    names = list(_all_passes())
+    return f"there is no pass '{name}'" + (suggestion(name, names) or f"; the passes are {', '.join(names)}")

@@ -16,7 +16,7 @@ from ptoas.version import LANGUAGE_VERSION, VERSION
 REPORTED_VERSION = "PTOAS_REPORTED_VERSION"
 
 _DESCRIPTION = """\
-Compiles a PTO kernel to C++ for the PTO-ISA library.
+Compiles a PTO kernel to C++ for the PTO-ISA library, or to VPTO, the instructions of a5.
 
 other commands, each with a --help of its own:
   ptoas run      runs a kernel in the simulator
@@ -33,6 +33,7 @@ Upstream's other flags are ignored if they cannot change the output, and refused
 examples:
   ptoas kernel.pto -o kernel.cpp --enable-insert-sync --pto-level=level3 --pto-arch a3
   ptoas kernel.pto --enable-insert-sync --pto-level=level3 --emit-pto-ir --remarks
+  ptoas kernel.pto --enable-insert-sync --pto-arch=a5 --pto-backend=vpto --emit-vpto
   ptoas opt kernel.pto -p pto-simplify,pto-insert-sync
 
 environment:
@@ -61,7 +62,8 @@ def _make_parser(is_opt: bool) -> Parser:
         add("-p", "--passes", default="", help="the passes to run, separated by commas; a wrong name lists them")
     else:
         flags.add_lowering_flags(parser)
-        parser.switch("emit-pto-ir", "print the final IR instead of C++")
+        parser.switch("emit-pto-ir", "print the final tile-level IR instead of C++")
+        parser.switch("emit-vpto", "with --pto-backend=vpto: print the VPTO")
     flags.add_insight_flags(parser)
     add("--version", action="store_true", help="print the language's version and this compiler's")
     return parser
@@ -78,7 +80,14 @@ def _version_text() -> str:
 def _options(given: Namespace, is_opt: bool) -> Options:
     if is_opt:
         return flags.basic_options(given)._replace(passes=given.passes, emit_ir=True)
-    return flags.compile_options(given)._replace(level=given.pto_level or "level2", emit_ir=given.emit_pto_ir)
+    if given.emit_pto_ir and given.emit_vpto:
+        refuse("--emit-pto-ir and --emit-vpto are mutually exclusive")
+    return flags.compile_options(given)._replace(
+        level=given.pto_level or "level2",
+        expand=not given.emit_pto_ir,
+        emit_ir=given.emit_pto_ir,
+        emit_vpto=given.emit_vpto,
+    )
 
 
 def read_command(arguments: Sequence[str]) -> Request:

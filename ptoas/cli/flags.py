@@ -22,7 +22,7 @@ def add_target_flags(parser: Parser, level_help: str = "default: level3 if the i
 
 def add_lowering_flags(parser: Parser) -> None:
     add, switch = parser.add_argument, parser.switch
-    add("--pto-backend", type=str.lower, choices=("emitc", "vpto"), help="only emitc, for C++, is supported")
+    add("--pto-backend", type=str.lower, choices=("emitc", "vpto"), help="emitc writes C++; vpto, a5's instructions")
     for name, (_, effect) in _SYNC_SWITCHES.items():
         switch(name, effect)
     ids_help = "with the solver's flag: the most event ids to use between two pipes"
@@ -31,7 +31,7 @@ def add_lowering_flags(parser: Parser) -> None:
     add("--plan-memory-impl", choices=planners, help="compact: the fewest bytes; otherwise the least waiting")
     switch("allow-fixed-addresses", "below level3, keep the addresses that the input gives and plan around them")
     switch("disable-infer-layout", "do not infer the layout of a view from its strides")
-    switch("enable-op-fusion", "a5 only; the C++ back end makes the same calls with it as without")
+    switch("enable-op-fusion", "a5 only: with vpto, make one loop of a chain of elementwise ops")
 
 
 def add_insight_flags(parser: Parser) -> None:
@@ -65,8 +65,6 @@ def basic_options(given: Namespace) -> Options:
 
 
 def compile_options(given: Namespace) -> Options:
-    if given.pto_backend == "vpto":
-        refuse("--pto-backend=vpto is not supported; the only back end is emitc, which writes C++")
     modes = [name for name in _SYNC_SWITCHES if getattr(given, name.replace("-", "_"))]
     if len(modes) > 1:
         refuse(f"--{modes[0]} and --{modes[1]} are mutually exclusive")

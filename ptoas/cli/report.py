@@ -60,7 +60,7 @@ def main(words: Sequence[str]) -> int:
         gc.freeze()
         gc.enable()
         with progress_line(given.blocks) as progress:
-            settings = Settings(given.blocks, options.backend or "emitc", progress=progress)
+            settings = Settings(given.blocks, compilation.backend or "emitc", progress=progress)
             recording = record(compilation.source, entry, arguments, settings)
         judgement = judge(module, recording)
         page = page_text(recording, judgement, compilation.diagnostics) if given.page else ""

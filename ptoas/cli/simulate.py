@@ -104,7 +104,7 @@ def main(words: Sequence[str]) -> int:
         gc.freeze()
         gc.enable()
         with progress_line(given.blocks) as progress:
-            settings = Settings(given.blocks, options.backend, given.races, sys.stdout, progress)
+            settings = Settings(given.blocks, compilation.backend, given.races, sys.stdout, progress)
             simulate(entry, arguments, settings, compilation.diagnostics)
     write_output("-", "")
     _write_results(given.out, arguments)

@@ -31,12 +31,10 @@ IGNORED_VALUES: dict[str, tuple[str, ...]] = {
 }
 """The same for flags with a value, and their choices if they have any."""
 
-_ONLY_CPP = "the only back end is emitc, which writes C++"
 _SEE_DUMPS = "use --mlir-print-ir-after-all to see the IR"
 
 REFUSED_SWITCHES = {
-    "emit-vpto": _ONLY_CPP,
-    "emit-vpto-llvm-ir": _ONLY_CPP,
+    "emit-vpto-llvm-ir": "use --emit-vpto, whose text upstream's ptoas can take on",
     "pto-print-seam-ir": _SEE_DUMPS,
 }
 """They ask for what this compiler lacks, unless switched off. Each has its advice."""

@@ -52,15 +52,18 @@ def tile_kernel(body, tiles):
     return f"func.func @kernel({', '.join(parameters)}) {{\n" + "\n".join(lines) + "\n}"
 
 
-def run_ops(body, *, arch="a5", backend="emitc", warnings=None, **tiles):
+def run_ops(body, *, arch="a5", backend="emitc", expanded=False, options=None, warnings=None, **tiles):
     """Each whole tile afterwards, by name. A bare array is a row-major tile that is all valid.
 
     `%c0`, `%c1` and `%c32` are there as indices. The run's warnings go to `warnings`; without it there must be none.
+    With `expanded`, the ops run as VPTO. `options` are more of the compile's.
     """
     tiles = {name: tile if isinstance(tile, Vec) else Vec(tile) for name, tile in tiles.items()}
     orders = {name: "F" if tile.col_major else "C" for name, tile in tiles.items()}
     buffers = {name: bytearray(tile.data.tobytes(orders[name])) for name, tile in tiles.items()}
-    said = run_text(tile_kernel(body, tiles), *buffers.values(), arch=arch, settings=Settings(backend=backend))
+    options = {"arch": arch, "backend": "vpto" if expanded else None, **(options or {})}
+    settings = Settings(backend="vpto" if expanded else backend)
+    said = run_text(tile_kernel(body, tiles), *buffers.values(), settings=settings, **options)
     if warnings is None:
         assert said == []
     else:

@@ -110,7 +110,7 @@ def test_a_flag_that_cannot_change_the_output_is_ignored(flags):
     [
         *((f"--{name}", f"--{name} is not supported; ") for name in upstream_flags.REFUSED_SWITCHES),
         ("--pto-seam-ir-file=seam.mlir", "--pto-seam-ir-file is not supported"),
-        ("--pto-backend=vpto", "--pto-backend=vpto is not supported"),
+        ("--emit-vpto --emit-pto-ir", "are mutually exclusive"),
         ("--plan-memory-impl=new", "invalid choice: 'new'"),
         ("--vpto-scheduler=new", "takes one of off, analyze, on, not 'new'"),
         ("--enable-insert-sync --enable-bufid_sync", "are mutually exclusive"),
@@ -166,7 +166,7 @@ def test_the_arch_is_the_flags_or_else_the_modules(ptoas, attribute, flags, arch
 
 def test_the_back_end_is_the_flags_or_else_the_modules(ptoas):
     Path("k.pto").write_text(f'module attributes {{pto.backend = "vpto"}} {{\n{kernel()}}}')
-    assert 'asks for the back end "vpto"' in ptoas("k.pto", LEVEL3)[2]
+    assert "the VPTO back end requires --pto-arch=a5" in ptoas("k.pto", LEVEL3)[2]
     assert "TABS(" in ptoas("k.pto", LEVEL3, "--pto-backend=emitc")[1]
 
 

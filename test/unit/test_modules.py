@@ -10,6 +10,7 @@ from support.compiling import error_of, parse, warnings_of
 IMPORT = 'func.func @user() { %0 = pto.import_reserved_buffer {name = "b", peer_func = @f} -> i32 return }'
 PUBLIC = "func.func @f() { return }"
 PRIVATE = "func.func private @f() { return }"
+EMITC = 'attributes {pto.backend = "emitc"}'
 VPTO = 'attributes {pto.backend = "vpto"}'
 
 
@@ -33,7 +34,7 @@ def modules(*bodies):
         ((PUBLIC, "func.func private @f(i32)"), 2, "has another type in another module"),
         (("func.func private @f()", "func.func private @f(i32)"), 2, "has another type in another module"),
         ((PUBLIC, "func.func private @f() attributes {pto.entry} { return }"), 2, "shares the outside name @f"),
-        ((PRIVATE, f"{VPTO} {{ {PRIVATE} }}"), 2, 'asks for the back end "vpto"'),
+        ((f"{EMITC} {{ {PRIVATE} }}", f"{VPTO} {{ {PRIVATE} }}"), 2, 'asks for the back end "vpto"'),
         (('attributes {pto.target_arch = "a3"} {}', 'attributes {pto.target_arch = "a5"} {}'), 2, "an earlier module"),
         (("attributes {my.mode = 1} {}", "attributes {my.mode = 2} {}"), 2, "they become one module"),
     ],
@@ -52,5 +53,5 @@ def test_a_module_for_another_arch_draws_a_warning():
 
 def test_a_given_back_end_overrides_the_modules():
     module = parse(modules(PRIVATE, f"{VPTO} {{ {PUBLIC} }}"))
-    FlattenModules(backend_is_given=True).apply(PTOContext(Arch.A3), module)
+    FlattenModules("emitc").apply(PTOContext(Arch.A3), module)
     assert [function.sym_name.data for function in module.ops] == ["f_1", "f"]
