@@ -46,6 +46,8 @@ def simulates(*op_types: type[OpT]) -> Callable[[Handler[OpT]], Handler[OpT]]:
 
 @cache
 def handler_for(op_type: type[Operation]) -> Handler[Any] | None:
+    if op_type.__module__.startswith("ptoas.dialects.vpto."):
+        from ptoas.sim import vpto  # noqa: F401
     return next((HANDLERS[base] for base in op_type.__mro__ if base in HANDLERS), None)
 
 
@@ -284,7 +286,9 @@ class Core(Interpreter):
             if isinstance(region.memory, OnChipMemory):
                 region.memory.spoil(region)
         outcome = handler(self, op)
+        self.op = op
         self.issue()
+        self.touches, self._is_issued = [], False  # A vector scope around the op is work of its own.
         return outcome
 
 
