@@ -1,0 +1,56 @@
+"""A core's control registers, which later instructions consult."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ptoas.sim.core import Core
+from ptoas.sim.elements import Array, bits_of
+from ptoas.sim.memory import Region, RunError
+
+
+class Field(NamedTuple):
+    """Some bits of a register."""
+
+    lowest: int
+    width: int
+
+    def of(self, word: int) -> int:
+        return word >> self.lowest & (1 << self.width) - 1
+
+    def set_in(self, word: int, value: int) -> int:
+        return word ^ (self.of(word) ^ value) << self.lowest
+
+
+ATOMIC_TYPE, ATOMIC_OP = Field(6, 3), Field(9, 2)
+"""Of CTRL."""
+ATOMIC_TYPES = (None, "f32", "f16", "i16", "i32", "i8", "bf16")
+ATOMIC_OPS: dict[str, Callable[[Array, Array], Array]] = {"add": np.add, "max": np.maximum, "min": np.minimum}
+"""Both are in the order of their codes."""
+
+
+class Control:
+    def __init__(self) -> None:
+        self.ctrl = 0
+        self.registers: dict[object, Any] = {}
+        """What each `set_*` op last set, by the op's class."""
+
+    @property
+    def atomic(self) -> tuple[str, str] | None:
+        """The element type and the name of the op with which copies to gm combine, if they do."""
+        dtype, op = ATOMIC_TYPE.of(self.ctrl), ATOMIC_OP.of(self.ctrl)
+        if dtype >= len(ATOMIC_TYPES) or (dtype and op >= len(ATOMIC_OPS)):
+            raise RunError(f"runs with a reserved atomic mode in CTRL: type {dtype}, op {op}")
+        name = ATOMIC_TYPES[dtype]
+        return (name, list(ATOMIC_OPS)[op]) if name else None
+
+
+def control(core: Core) -> Control:
+    return core.state(Control)
+
+
+def store_atomically(core: Core, region: Region, values: Array, dtype: str, op: str) -> None:
+    """The region's elements are of `dtype`, and so are the bits of `values`."""
+    old = core.load(region, dtype)
+    core.store(region, ATOMIC_OPS[op](old, bits_of(values).view(old.dtype)))
