@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from xdsl.ir import SSAValue
 
-from ptoas.dialects.pto.attributes import KernelKind
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES
 from ptoas.dialects.pto.target import BLOCK_BYTES, Space, round_up
 from ptoas.dialects.vpto.bursts import COUNT_BITS, LENGTH_BITS, LOOP_COUNT_BITS, BurstCopyOp, stride_bits
@@ -49,7 +48,7 @@ def _levels(op: BurstCopyOp) -> Sequence[Sequence[SSAValue]]:
 def copy_bursts(
     core: Core, src: Pointer, dst: Pointer, length: int, levels: Sequence[Level], padding: Padding | None = None
 ) -> None:
-    """The innermost level is first. Between vec and mat, the destination is the partner core's."""
+    """The innermost level is first."""
     require_field("the burst length", length, LENGTH_BITS)
     move_bursts(core, src, dst, length, levels, padding)
 
@@ -66,12 +65,8 @@ def move_bursts(
     values = core.load(_bursts(src, times, src_strides, length, "source"), "ui8")
     if padding:
         values = _padded(values, padding, DTYPE_BYTES[dst.dtype], levels[0])
-    spaces = src.memory.space, dst.memory.space
-    if spaces in ((Space.VEC, Space.MAT), (Space.MAT, Space.VEC)):
-        kind = KernelKind.Cube if spaces[1] is Space.MAT else KernelKind.Vector
-        dst = dst._replace(memory=core.launch.partner(core, kind, 0).memory(spaces[1]))
     target = _bursts(dst, times, dst_strides, values.shape[-1], "destination")
-    if spaces[1] is Space.GM and (atomic := control(core).atomic):
+    if dst.memory.space is Space.GM and (atomic := control(core).atomic):
         _combine(core, target, values, *atomic)
     else:
         core.store(target, values)

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ptoas.sim.core import Core
-from ptoas.sim.elements import Array, bits_of
+from ptoas.dialects.vpto import control as ops
+from ptoas.sim.core import Core, simulates
+from ptoas.sim.elements import Array, as_scalar, bits_of
 from ptoas.sim.memory import Region, RunError
 
 
@@ -34,7 +35,7 @@ class Control:
     def __init__(self) -> None:
         self.ctrl = 0
         self.registers: dict[object, Any] = {}
-        """What each `set_*` op last set, by the op's class."""
+        """The operands with which each `SetRegisterOp` last ran, by the op's class."""
 
     @property
     def atomic(self) -> tuple[str, str] | None:
@@ -54,3 +55,37 @@ def store_atomically(core: Core, region: Region, values: Array, dtype: str, op: 
     """The region's elements are of `dtype`, and so are the bits of `values`."""
     old = core.load(region, dtype)
     core.store(region, ATOMIC_OPS[op](old, bits_of(values).view(old.dtype)))
+
+
+@simulates(ops.SetRegisterOp)
+def _set_register(core: Core, op: ops.SetRegisterOp) -> None:
+    control(core).registers[type(op)] = core.get_values(op.operands)
+
+
+@simulates(ops.GetCtrlOp)
+def _get_ctrl(core: Core, op: ops.GetCtrlOp) -> int:
+    return control(core).ctrl
+
+
+@simulates(ops.SetCtrlOp)
+def _set_ctrl(core: Core, op: ops.SetCtrlOp) -> None:
+    control(core).ctrl = core.integer(op.value)
+
+
+@simulates(ops.BitSetOp)
+def _set_bit(core: Core, op: ops.BitSetOp) -> object:
+    if not 0 <= (bit := core.integer(op.second)) < 64:
+        raise RunError(f"has the bit {bit}, but a word has bits 0 to 63")
+    return as_scalar(Field(bit, 1).set_in(core.integer(op.first), op.BIT), "i64")
+
+
+@simulates(ops.AtomicOperationOp)
+def _set_atomic_operation(core: Core, op: ops.AtomicOperationOp) -> None:
+    state = control(core)
+    state.ctrl = ATOMIC_OP.set_in(state.ctrl, list(ATOMIC_OPS).index(op.OPERATION))
+
+
+@simulates(ops.AtomicTypeOp)
+def _set_atomic_type(core: Core, op: ops.AtomicTypeOp) -> None:
+    state = control(core)
+    state.ctrl = ATOMIC_TYPE.set_in(state.ctrl, ATOMIC_TYPES.index(op.DTYPE))
