@@ -40,6 +40,13 @@ class PTOContext(Context):
         self._load_vpto_for(name, name in self._loaded_attrs)
         return super().get_optional_attr(name)
 
+    def first_vpto_op(self, module: Operation) -> Operation | None:
+        if not self._has_vpto:
+            return None
+        from ptoas.dialects.vpto.base import VPTOOp
+
+        return next((op for op in module.walk() if isinstance(op, VPTOOp)), None)
+
     def _load_vpto_for(self, name: str, is_known: bool) -> None:
         """VPTO shares the prefix `pto`, so xDSL cannot load it on demand as a dialect of its own."""
         if is_known or self._has_vpto or not name.startswith("pto."):

@@ -12,9 +12,12 @@ from xdsl.passes import ModulePass
 
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import about, op_error
-from ptoas.dialects.pto.base import KERNEL_KIND, TARGET_ARCH, arch_of, function_of, functions, is_entry
+from ptoas.dialects.pto.attributes import KernelKind
+from ptoas.dialects.pto.base import KERNEL_KIND, TARGET_ARCH, arch_of, function_of, functions, is_entry, kernel_kind
+from ptoas.dialects.pto.sections import section_of
 from ptoas.dialects.pto.target import Arch
 from ptoas.dialects.verify import BACKEND
+from ptoas.lowering.rewriting import insert_before
 
 _LOGICAL_NAME = "pto.ptodsl.logical_name"
 """A second name, which PTODSL gives each specialisation of a function."""
@@ -38,9 +41,12 @@ class FlattenModules(ModulePass):
         if not (children := list(_modules_within(op))):
             return
         linker = _Linker(found)
+        halves = linker.halves()
         references = [(user, name, linker.resolve(user, name, symbol)) for user, name, symbol in _references(found)]
         kept = linker.kept()
         _merge_attributes(ctx, op, children)
+        for vector, cube in halves.items():
+            _join(cube, vector)
         _make_names_unique(kept)
         for user, name, function in references:
             user.properties[name] = SymbolRefAttr(function.sym_name)
@@ -80,6 +86,19 @@ class _Linker:
             if isinstance(logical := function.attributes.get(_LOGICAL_NAME), StringAttr):
                 self._by_logical_name[logical.data].append(function)
         self._external: dict[str, FuncOp] = {}
+        self._cube_half: dict[FuncOp, FuncOp] = {}
+
+    def halves(self) -> dict[FuncOp, FuncOp]:
+        """A vector function and a cube function of one name are one kernel, which goes by the cube function."""
+        for name, sharing in self._public.items():
+            by_kind = {kernel_kind(function): function for function in sharing}
+            if len(sharing) == len(KernelKind) and set(by_kind) == set(KernelKind):
+                cube, vector = by_kind[KernelKind.Cube], by_kind[KernelKind.Vector]
+                if vector.function_type != cube.function_type or cube.function_type.outputs:
+                    note = about(cube, "note", "the cube core's part is here")
+                    raise op_error(vector, "must take the parameters of its cube part, and return nothing", note)
+                self._cube_half[vector], self._public[name] = cube, [cube]
+        return self._cube_half
 
     def resolve(self, user: Operation, role: str, name: str) -> FuncOp:
         function = function_of(user)
@@ -105,7 +124,7 @@ class _Linker:
 
     def _meant_by(self, function: FuncOp) -> FuncOp:
         if not function.is_declaration:
-            return function
+            return self._cube_half.get(function, function)
         name = function.sym_name.data
         meant, *others = self._exported_as(name) or [self._external.setdefault(name, function)]
         note = about(meant, "note", "found here")
@@ -114,6 +133,21 @@ class _Linker:
         if meant.function_type != function.function_type:
             raise op_error(function, f"has another type in another module: {meant.function_type}", note)
         return meant
+
+
+def _join(cube: FuncOp, vector: FuncOp) -> None:
+    """Leaves the first with a section for each."""
+    for theirs, ours in zip(vector.args, cube.args, strict=True):
+        theirs.replace_all_uses_with(ours)
+    sections = []
+    for function, kind in ((cube, KernelKind.Cube), (vector, KernelKind.Vector)):
+        if len(function.body.blocks) > 1:
+            raise op_error(function, "is one part of a kernel, so it must have one block; use scf.execute_region")
+        *body, _ = function.body.block.ops
+        sections.append(section_of(kind, map(function.body.block.detach_op, body)))
+    for section in sections:
+        insert_before(next(reversed(cube.body.block.ops)), section)
+    cube.attributes = {name: x for name, x in (vector.attributes | cube.attributes).items() if name != KERNEL_KIND}
 
 
 def _is_exported(function: FuncOp) -> bool:

@@ -28,7 +28,7 @@ class Simplify(ModulePass):
                 for block in function.body.blocks:
                     folder.fold(block)
                 for block in reversed(function.body.blocks):
-                    _remove_unused(block)
+                    remove_unused(block)
 
 
 class _Folder:
@@ -117,10 +117,10 @@ def _only_yields(op: Operation) -> bool:
     return _is_arithmetic(op) or isinstance(op, UnrealizedConversionCastOp)
 
 
-def _remove_unused(block: Block) -> None:
+def remove_unused(block: Block) -> None:
     for op in list(reversed(block.ops)):
         for region in op.regions:
             for inner in region.blocks:
-                _remove_unused(inner)
+                remove_unused(inner)
         if all(result.first_use is None for result in op.results) and _only_yields(op):
             Rewriter.erase_op(op)

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
 from ptoas.dialects.context import PTOContext
-from ptoas.dialects.diagnostics import CompileError, Diagnostic, suggestion
+from ptoas.dialects.diagnostics import CompileError, Diagnostic, op_error, suggestion
 from ptoas.dialects.pto.allocations import AllocOp, TAssignOp
 from ptoas.dialects.pto.base import TARGET_ARCH, functions
 from ptoas.dialects.pto.frontend_queues import ReserveBufferOp
@@ -111,10 +111,16 @@ class Compilation:
         options, module = self._options, self.lower()
         if options.emit_vpto and self.backend != "vpto":
             raise CompileError(Diagnostic("error", "--emit-vpto requires --pto-backend=vpto"))
-        if options.emit_ir or options.emit_vpto:
+        if options.emit_vpto:
+            from ptoas.lowering.vpto.container import as_container
+
+            return print_module(as_container(module), generic=options.generic_ir)
+        if options.emit_ir:
             return print_module(module, generic=options.generic_ir)
         if self.backend == "vpto":
             raise CompileError(Diagnostic("error", _NO_OBJECT))
+        if instruction := self._ctx.first_vpto_op(module):
+            raise op_error(instruction, "is VPTO, which has no C++; compile with --pto-backend=vpto --emit-vpto")
         return emit_cpp(self._ctx, module)
 
     def _passes(self, module: ModuleOp) -> list[ModulePass]:

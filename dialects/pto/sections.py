@@ -1,9 +1,9 @@
 """Regions of a function: those that one kind of core runs, and those that group ops for fusion."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import ClassVar, Self
 
-from xdsl.ir import Block
+from xdsl.ir import Block, Operation, Region
 from xdsl.irdl import region_def, traits_def, var_operand_def, var_result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -59,6 +59,10 @@ class SectionVectorOp(SectionOp):
 
     name = "pto.section.vector"
     CORE: ClassVar = KernelKind.Vector
+
+
+def section_of(kind: KernelKind, ops: Iterable[Operation]) -> SectionOp:
+    return (SectionCubeOp if kind is KernelKind.Cube else SectionVectorOp).create(regions=[Region(Block(ops))])
 
 
 class FusionRegionOp(RegionOp):

@@ -1,7 +1,7 @@
 """Writes VPTO and the scalar code around it. Integers that are known are folded on the way."""
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -13,7 +13,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoas.dialects.pto import PTO
-from ptoas.dialects.pto.base import PTOOp, constant_of
+from ptoas.dialects.pto.base import Operands, PTOOp, constant_of
 from ptoas.dialects.pto.target import Space
 from ptoas.dialects.pto.types import Pointer, PtrType
 from ptoas.dialects.vpto import VPTO
@@ -158,6 +158,13 @@ class Builder:
         names = [operand for operand, _ in op_type.get_irdl_definition().operands]
         given = {k: StringAttr(v) if isinstance(v, str) else v for k, v in attributes.items() if v is not None}
         return self.insert(op_type.make(dict(zip(names, operands, strict=False)), results, given))
+
+    def emit_named(self, name: str, operands: Operands, attributes: Mapping[str, Attribute] = {}) -> Operation:
+        """A `pto` op with no result, by the names of its operands."""
+        op_type = _op_types()[f"pto.{name}"]
+        assert issubclass(op_type, PTOOp)
+        self.insert(op := op_type.make(operands, attributes=attributes))
+        return op
 
     def value(
         self,

@@ -4,10 +4,24 @@ from collections.abc import Iterator
 
 from xdsl.passes import ModulePass
 
+from ptoas.lowering.vpto.arrays import PromoteArrays
 from ptoas.lowering.vpto.expand import ExpandTileOps
+from ptoas.lowering.vpto.handles import MakeHandlesStatic
+from ptoas.lowering.vpto.kinds import GatherSections, InlineHandles
+from ptoas.lowering.vpto.queues import ExpandQueues
 
-PASSES: tuple[type[ModulePass], ...] = (ExpandTileOps,)
+PREPARATION: tuple[type[ModulePass], ...] = (
+    InlineHandles,
+    GatherSections,
+    PromoteArrays,
+    ExpandQueues,
+    MakeHandlesStatic,
+)
+"""From tile ops to tile ops, whose operands an expansion can read."""
+
+PASSES: tuple[type[ModulePass], ...] = (*PREPARATION, ExpandTileOps)
 
 
 def usual_passes(op_fusion: bool) -> Iterator[ModulePass]:
+    yield from (each() for each in PREPARATION)
     yield ExpandTileOps()

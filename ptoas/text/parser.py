@@ -25,6 +25,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from ptoas.dialects.context import PTOContext
 from ptoas.dialects.diagnostics import CompileError, Diagnostic, Position, positions, reworded, suggestion
+from ptoas.dialects.unsupported import why_unsupported
 from ptoas.text.lexer import PTOLexer
 from ptoas.text.retired import RETIRED, MalformedOpError, rewritten_op
 from ptoas.text.source import Source
@@ -85,6 +86,8 @@ class PTOParser(Parser):
         if op_type := self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack):
             return op_type
         start = self._source.text.rfind(name, 0, self.pos)
+        if why := why_unsupported(name):
+            self.raise_error(f"'{name}' op {why}", start if start >= 0 else self.pos)
         hint = suggestion(name, [op.name for op in self.ctx.loaded_ops])
         self.raise_error(f"unknown or unsupported op '{name}'{hint}", start if start >= 0 else self.pos)
 
@@ -99,6 +102,8 @@ class PTOParser(Parser):
     def parse_optional_type(self) -> TypeAttribute | None:
         """Parses each spelling of a type once: tile types are half the bytes of a kernel."""
         if (match := _TYPE_TEXT.match(self._source.text, self.pos)) is None:
+            if (name := self._current_token.text).startswith("!") and (why := why_unsupported(name[1:])):
+                self.raise_error(f"the type '{name}' {why}")
             return super().parse_optional_type()
         if (known := self._types.get(match[0])) is not None:
             self._resume_from(match.end())

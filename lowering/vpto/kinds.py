@@ -1,0 +1,100 @@
+"""Gives each kind of core its own straight copy of a function, in which it can keep track of tiles and queues."""
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from ptoas.dialects.diagnostics import about, op_error
+from ptoas.dialects.pto.attributes import KernelKind
+from ptoas.dialects.pto.base import is_entry, kernel_kind
+from ptoas.dialects.pto.flags import EventIdArrayType
+from ptoas.dialects.pto.queues import InitializePipeOp
+from ptoas.dialects.pto.sections import SectionOp, section_of
+from ptoas.dialects.pto.types import LocalArrayType, MultiTileBufType, TileBufType, ViewType
+from ptoas.lowering.analysis.calls import CallGraph
+from ptoas.lowering.rewriting import insert_before
+
+_HANDLES = (TileBufType, MultiTileBufType, ViewType, LocalArrayType, EventIdArrayType)
+
+
+class InlineHandles(ModulePass):
+    """Inline the functions that take or give tiles, views or arrays, which VPTO cannot pass."""
+
+    name = "pto-inline-handles"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        calls = CallGraph(op)
+        inlined = set(filter(_must_be_inlined, calls.called))
+        for function in calls.callees_first:
+            for call in [each for each in function.walk() if isinstance(each, CallOp)]:
+                if (callee := calls.callee(call)) in inlined:
+                    _inline(call, callee)
+        for function in inlined:
+            if not is_entry(function) and function.attributes.get("pto.visibility") != StringAttr("external"):
+                Rewriter.erase_op(function)
+
+
+def _must_be_inlined(function: FuncOp) -> bool:
+    """Only the caller can say which end of a queue a function of no kind is."""
+    signature = function.function_type
+    return any(isinstance(each, _HANDLES) for each in (*signature.inputs, *signature.outputs)) or any(
+        isinstance(op, InitializePipeOp) and kernel_kind(op) is None for op in function.walk()
+    )
+
+
+def _inline(call: CallOp, callee: FuncOp) -> None:
+    note = about(callee, "note", "the function is here")
+    if callee.is_declaration:
+        raise op_error(call, "passes a tile, a view or an array to another file, but VPTO passes only pointers", note)
+    names: dict[SSAValue, SSAValue] = dict(zip(callee.args, call.arguments, strict=True))
+    *body, end = callee.body.block.ops
+    copies = [op.clone(names) for op in body]
+    if (kind := kernel_kind(callee)) and kind is not kernel_kind(call):
+        if call.results:
+            raise op_error(call, f"takes results from a {kind} function, so it must be in a pto.section.{kind}", note)
+        insert_before(call, section_of(kind, copies))
+    else:
+        Rewriter.insert_op(copies, InsertPoint.before(call))
+    Rewriter.replace_op(call, [], [names.get(value, value) for value in end.operands])
+
+
+class GatherSections(ModulePass):
+    """Leave a function that has sections with one for each kind of core, which holds all that the core runs."""
+
+    name = "pto-gather-sections"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        calls, kinds = CallGraph(op), dict[FuncOp, set[KernelKind]]()
+        for function in calls.callees_first:
+            sections = [each for each in function.walk() if isinstance(each, SectionOp)]
+            if kind := kernel_kind(function):
+                kinds[function] = {kind}
+                keep_only(function, kind)
+                continue
+            kinds[function] = {each.CORE for each in sections if each.CORE}
+            kinds[function].update(*(kinds[callee] for callee in calls.callees[function]))
+            # A helper runs on whichever cores call it.
+            if sections and not function.function_type.outputs:
+                _gather(function, [each for each in KernelKind if each in kinds[function] or function in calls.called])
+
+
+def _gather(function: FuncOp, kinds: list[KernelKind]) -> None:
+    block = function.body.block
+    body = [block.detach_op(op) for op in list(block.ops) if not isinstance(op, ReturnOp)]
+    assert block.last_op
+    for kind in kinds:
+        names: dict[SSAValue, SSAValue] = {}
+        insert_before(block.last_op, section := section_of(kind, [op.clone(names) for op in body]))
+        keep_only(section, kind)
+    Region(Block(body)).drop_all_references()
+
+
+def keep_only(scope: Operation, kind: KernelKind) -> None:
+    """Opens the sections of one kind inside `scope`, and drops the others."""
+    for section in [op for op in scope.walk(reverse=True) if isinstance(op, SectionOp) and op is not scope]:
+        if section.CORE is kind:
+            Rewriter.inline_block(section.body.block, InsertPoint.before(section))
+        Rewriter.erase_op(section)

@@ -1,0 +1,36 @@
+"""Pointers to tiles and views, and their single elements."""
+
+from xdsl.ir import SSAValue
+
+from ptoas.dialects.pto.buffers import TileBufAddrOp
+from ptoas.dialects.pto.pointers import IntToPtrOp, PtrToIntOp
+from ptoas.dialects.pto.scalars import TGetValOp, TSetValOp
+from ptoas.dialects.vpto.addresses import TensorViewAddrOp
+from ptoas.lowering.vpto.builder import Builder
+from ptoas.lowering.vpto.expansions import expands
+from ptoas.lowering.vpto.operands import tile_operand, view_operand
+
+
+@expands(TileBufAddrOp)
+def _tile_pointer(builder: Builder, op: TileBufAddrOp) -> list[SSAValue]:
+    return [tile_operand(builder, op.src).pointer()]
+
+
+@expands(TensorViewAddrOp)
+def _view_pointer(builder: Builder, op: TensorViewAddrOp) -> list[SSAValue]:
+    return [view_operand(builder, op.src).pointer]
+
+
+@expands(PtrToIntOp, IntToPtrOp)
+def _cast(builder: Builder, op: PtrToIntOp | IntToPtrOp) -> list[SSAValue]:
+    return [builder.value("castptr", op.operands[0], result=op.result.type)]
+
+
+@expands(TGetValOp)
+def _get(builder: Builder, op: TGetValOp) -> list[SSAValue]:
+    return [builder.value("load_scalar", tile_operand(builder, op.src).pointer(), op.offset, result=op.value.type)]
+
+
+@expands(TSetValOp)
+def _set(builder: Builder, op: TSetValOp) -> None:
+    builder.emit("store_scalar", tile_operand(builder, op.dst).pointer(), op.offset, op.value)
