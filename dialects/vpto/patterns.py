@@ -41,8 +41,8 @@ class PatternOp(GranularOp):
         return {
             "PAT_ALL": slice(lanes),
             "PAT_ALLF": slice(0),
-            "PAT_H": slice(lanes // 2),
-            "PAT_Q": slice(lanes // 4),
+            "PAT_H": slice(lanes // 2, lanes),
+            "PAT_Q": slice(3 * lanes // 4, lanes),
             "PAT_M3": slice(0, lanes, 3),
             "PAT_M4": slice(0, lanes, 4),
         }.get(self.pattern.data)

@@ -105,7 +105,9 @@ def main(words: Sequence[str]) -> int:
         gc.enable()
         with progress_line(given.blocks) as progress:
             settings = Settings(given.blocks, compilation.backend, given.races, sys.stdout, progress)
-            simulate(entry, arguments, settings, compilation.diagnostics)
+            counts = simulate(entry, arguments, settings, compilation.diagnostics)
+    if compilation.backend == "vpto":
+        print(counts, file=sys.stderr)
     write_output("-", "")
     _write_results(given.out, arguments)
     return 0

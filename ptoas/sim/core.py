@@ -63,6 +63,8 @@ class Core(Interpreter):
         """Checks to make before each op that works on a pipe."""
         self.at_end: list[Callable[[Core], None]] = []
         """Checks to make when the kernel returns."""
+        self.within_work: Callable[[Handler[Any], Any], Any] | None = None
+        """While a region is one piece of work, this runs the ops in it that would be work of their own."""
         self._depth = 0
         self.touches: list[Touch] = []
         """What the running op has loaded and stored."""
@@ -276,6 +278,8 @@ class Core(Interpreter):
         return ()
 
     def _run_on_pipes(self, handler: Handler[Any], op: Any, scratch: tuple[Access, ...]) -> Any:
+        if self.within_work:
+            return self.within_work(handler, op)
         self.touches, self._changed, self._is_issued = [], {}, False
         self._runs += 1
         self.launch.count_work()
@@ -286,9 +290,7 @@ class Core(Interpreter):
             if isinstance(region.memory, OnChipMemory):
                 region.memory.spoil(region)
         outcome = handler(self, op)
-        self.op = op
         self.issue()
-        self.touches, self._is_issued = [], False  # A vector scope around the op is work of its own.
         return outcome
 
 

@@ -11,6 +11,7 @@ from ptoas.sim.arguments import Argument, bind
 from ptoas.sim.cores import run_cores
 from ptoas.sim.events import Observer
 from ptoas.sim.handles import Pointer
+from ptoas.sim.instruction_counts import InstructionCounts
 from ptoas.sim.launch import Launch, Settings
 from ptoas.sim.memory import Buffer
 from ptoas.sim.unwritten import unwritten_outputs
@@ -24,7 +25,7 @@ def simulate(
     settings: Settings,
     warnings: list[Diagnostic],
     observers: Sequence[Observer] = (),
-) -> None:
+) -> InstructionCounts:
     """Changes the arrays in place, and adds to `warnings`. Raises `CompileError` if the kernel goes wrong."""
     values = bind(entry, arguments)
     memories = dict.fromkeys(value.memory for value in values if isinstance(value, Pointer))
@@ -42,3 +43,4 @@ def simulate(
         warnings += launch.warnings.values()
     if all(argument is not None for argument in arguments):
         warnings += unwritten_outputs(launch, entry, values)
+    return launch.state(InstructionCounts)

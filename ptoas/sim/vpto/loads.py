@@ -9,7 +9,7 @@ from ptoas.dialects.vpto.types import REGISTER_BYTES, vreg_of
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array, numpy_dtype
 from ptoas.sim.memory import RunError
-from ptoas.sim.vpto.addresses import BYTES, address, aligned, outcome, strided_blocks
+from ptoas.sim.vpto.places import BYTES, address, aligned, outcome, strided_blocks
 from ptoas.sim.vpto.registers import active, loaded
 from ptoas.sim.vpto.traffic import Traffic
 

@@ -17,6 +17,14 @@ class _Loaded(np.ndarray[Any, Any]):
     fetch: Fetch | None = None
 
 
+class SpecialRegisters:
+    """A core's, as `core.state(SpecialRegisters)`."""
+
+    ar = 0
+    squeezed_bytes: int | None = None
+    """SQZN: how many bytes the last `vsqz` kept, which `vstur` stores."""
+
+
 def loaded(fetch: Fetch, values: Array, dtype: str) -> Array:
     register = values.view(numpy_dtype(dtype), _Loaded)
     register.fetch, register.flags.writeable = fetch, False

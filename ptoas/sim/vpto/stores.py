@@ -6,7 +6,7 @@ from ptoas.dialects.vpto.stores import VsstbOp, VstsOp, Vstsx2Op
 from ptoas.dialects.vpto.types import REGISTER_BYTES
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.memory import RunError
-from ptoas.sim.vpto.addresses import BYTES, address, aligned, outcome, strided_blocks
+from ptoas.sim.vpto.places import BYTES, address, aligned, outcome, strided_blocks
 from ptoas.sim.vpto.registers import active, lanes
 from ptoas.sim.vpto.traffic import Traffic
 

@@ -15,6 +15,7 @@ from ptoas.sim.events import Touch
 from ptoas.sim.handles import Pointer
 from ptoas.sim.memory import Region, RunError
 from ptoas.sim.scattered import regions_at
+from ptoas.sim.vpto.order import Order
 
 
 class Fetch(NamedTuple):
@@ -23,6 +24,8 @@ class Fetch(NamedTuple):
     op: Operation
     places: Array
     """Where each byte of the register came from."""
+    uses: list[Array]
+    """If races are sought, the places that have counted as read."""
 
 
 class Traffic:
@@ -34,10 +37,14 @@ class Traffic:
         self._whole = Region(self._memory, 0, 1, (self._size,), (1,))
         roles = (Role.READ, Role.WRITE) if core.launch.observers else ()
         self._touched = {role: np.zeros(self._size, bool) for role in roles}
+        self.order = Order(core) if core.launch.settings.races else None
 
     def fetch(self, places: Array) -> tuple[Fetch, Array]:
         """The bytes, of which none counts as read until `use`."""
-        return Fetch(self._core.op, places), self._memory.data.take(places, mode="clip")
+        fetch = Fetch(self._core.op, places, [])
+        if self.order:
+            self.order.note_load(fetch.uses)
+        return fetch, self._memory.data.take(places, mode="clip")
 
     def use(self, fetch: Fetch, used: Array | None = None) -> None:
         places = fetch.places if used is None else fetch.places[used]
@@ -54,6 +61,8 @@ class Traffic:
             junk_reads[fetch.op] = Region(self._memory, first, 1, (int(places.max()) + 1 - first,), (1,))
         if self._touched:
             self._touched[Role.READ][places] = True
+        if self.order and not (fetch.uses and np.array_equal(fetch.uses[-1], places)):
+            fetch.uses.append(places)
 
     def read(self, places: Array) -> Array:
         fetch, values = self.fetch(places)
@@ -66,6 +75,8 @@ class Traffic:
             return
         if self._leaves_vec(places):
             raise RunError(f"writes {self._out_of_bounds(places)}")
+        if self.order:
+            self.order.note_store(places, places[self._memory.data[places] != values])
         self._memory.put(self._whole, values, places)
         self._core.launch.changes += 1
         if self._touched:
@@ -73,6 +84,8 @@ class Traffic:
 
     def end_scope(self) -> Iterator[Touch]:
         """All that the scope touched, in few regions."""
+        if self.order:
+            self.order.check()
         for role, touched in self._touched.items():
             if (places := np.flatnonzero(touched)).size:
                 touched[places] = False
