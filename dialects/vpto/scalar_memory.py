@@ -162,7 +162,7 @@ class DcciOp(VPTOOp):
     name = "pto.dcci"
     ptr = operand_def(PtrType)
     cache = prop_def(DcciCacheLineAttr)
-    dst = opt_prop_def(DcciDstAttr)
+    domain = opt_prop_def(DcciDstAttr, prop_name="dst")
     PIPE: ClassVar = Pipe.S
 
     def check(self, arch: Arch) -> None:
@@ -181,6 +181,6 @@ class DcciOp(VPTOOp):
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")
         printer.print_ssa_value(self.ptr)
-        printer.print_string(f' "{self.cache.data}"' + (f' , "{self.dst.data}"' if self.dst else ""))
+        printer.print_string(f' "{self.cache.data}"' + (f' , "{self.domain.data}"' if self.domain else ""))
         self.print_attributes(printer, "cache", "dst")
         printer.print_string(f" : {self.ptr.type}")

@@ -43,7 +43,8 @@ class Bursts(NamedTuple):
         return Bursts(self.destination, self.source, self.length, [*map(Level.reversed, self.levels)], self.longest)
 
 
-Write = Callable[[SSAValue, SSAValue, SSAValue, Sequence[SSAValue], Sequence[Sequence[SSAValue]]], object]
+Loops = Sequence[Sequence[SSAValue]]
+Write = Callable[[SSAValue, SSAValue, SSAValue, Sequence[SSAValue], Loops], object]
 """Takes the source, destination and length, the three operands of `nburst`, and the three lists of the loops."""
 
 

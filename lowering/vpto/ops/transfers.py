@@ -13,7 +13,7 @@ from ptoas.dialects.pto.tile import BOX_LINES
 from ptoas.dialects.pto.transfers import TLoadOp, TPrefetchOp, TStoreOp
 from ptoas.dialects.pto.views import MAX_RANK
 from ptoas.lowering.vpto.builder import Builder, Int
-from ptoas.lowering.vpto.bursts import Bursts, Level, copy_bursts
+from ptoas.lowering.vpto.bursts import Bursts, Level, Loops, copy_bursts
 from ptoas.lowering.vpto.operands import TileOperand, ViewOperand, tile_operand, view_operand
 from ptoas.lowering.vpto.ops.moves import moves
 from ptoas.lowering.vpto.padding import pad_constant
@@ -36,9 +36,6 @@ def _copy_in(builder: Builder, bursts: Bursts, pad: SSAValue | None = None) -> N
         builder.emit("mte_gm_ub", src, dst, builder.constant(0, i64), length, *nburst, *loops, pad)
 
     copy_bursts(builder, bursts, write, keeps_bursts=pad is not None)
-
-
-Loops = Sequence[Sequence[SSAValue]]
 
 
 @moves(TStoreOp, Space.VEC, Space.GM)
