@@ -26,7 +26,8 @@ class PTOContext(Context):
             self.load_dialect(dialect)
         self.load_op(IndexCastUIOp)
         self.register_dialect("cf", _cf)
-        self._has_vpto = False
+        self.has_vpto = False
+        """Whether the input has named an op or a type of VPTO."""
 
     def get_optional_op(self, name: str, *, dialect_stack: Sequence[str] = ()) -> type[Operation] | None:
         self._load_vpto_for(name, name in self._loaded_ops)
@@ -41,7 +42,7 @@ class PTOContext(Context):
         return super().get_optional_attr(name)
 
     def first_vpto_op(self, module: Operation) -> Operation | None:
-        if not self._has_vpto:
+        if not self.has_vpto:
             return None
         from ptoas.dialects.vpto.base import VPTOOp
 
@@ -49,11 +50,11 @@ class PTOContext(Context):
 
     def _load_vpto_for(self, name: str, is_known: bool) -> None:
         """VPTO shares the prefix `pto`, so xDSL cannot load it on demand as a dialect of its own."""
-        if is_known or self._has_vpto or not name.startswith("pto."):
+        if is_known or self.has_vpto or not name.startswith("pto."):
             return
         from ptoas.dialects.vpto import VPTO
 
-        self._has_vpto = True
+        self.has_vpto = True
         for op_type in VPTO.operations:
             self.load_op(op_type)
         for attribute_type in VPTO.attributes:

@@ -148,6 +148,10 @@ class Compilation:
             if wanted and self._ctx.arch is not Arch.A5:
                 raise CompileError(Diagnostic("error", f"{flag} requires --pto-arch=a5"))
         yield from (FlattenModules(self.backend), StructureControlFlow())
+        if self._ctx.has_vpto:
+            from ptoas.lowering.vpto.scopes import InferVectorScopes
+
+            yield InferVectorScopes()
         level = options.level or ("level3" if not options.fixed_addresses and _gives_addresses(module) else "level2")
         is_planned = level != "level3"
         given: Literal["some", "none"] = "some" if options.fixed_addresses else "none"

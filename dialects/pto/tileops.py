@@ -47,6 +47,9 @@ def _broken_rule(op: Operation, arch: Arch) -> str | None:
         return "must not contain pipe synchronization; the caller orders the pipes"
     if isinstance(op, SectionSimtOp):
         return "must launch a pto.simt_entry function instead of containing SIMT operations directly"
-    if isinstance(op, _ALLOCATION) or any(pipe is not Pipe.S for pipe in op.pipes(arch)):
+    # VPTO's vector and cube instructions take pointers.
+    takes_tiles = any(isinstance(each, TileBufType) for each in op.operand_types)
+    allowed = {Pipe.S} if takes_tiles else {Pipe.S, Pipe.V, Pipe.M}
+    if isinstance(op, _ALLOCATION) or not allowed.issuperset(op.pipes(arch)):
         return "must not contain Tile allocation or high-level TileOps; move it to the caller"
     return None

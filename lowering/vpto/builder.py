@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any
 
@@ -186,10 +186,13 @@ class Builder:
         return pointer if offset.known == 0 else self.value("addptr", pointer, offset.to())
 
     @contextmanager
-    def inside(self, block: Block) -> Iterator[None]:
-        outer, self._point = self._point, InsertPoint.at_end(block)
+    def at(self, point: InsertPoint) -> Iterator[None]:
+        outer, self._point = self._point, point
         yield
         self._point = outer
+
+    def inside(self, block: Block) -> AbstractContextManager[None]:
+        return self.at(InsertPoint.at_end(block))
 
     @contextmanager
     def loop(

@@ -9,6 +9,7 @@ from ptoas.lowering.vpto.expand import ExpandTileOps
 from ptoas.lowering.vpto.handles import MakeHandlesStatic
 from ptoas.lowering.vpto.kinds import GatherSections, InlineHandles
 from ptoas.lowering.vpto.queues import ExpandQueues
+from ptoas.lowering.vpto.scopes import InferVectorScopes
 
 PREPARATION: tuple[type[ModulePass], ...] = (
     InlineHandles,
@@ -19,9 +20,9 @@ PREPARATION: tuple[type[ModulePass], ...] = (
 )
 """From tile ops to tile ops, whose operands an expansion can read."""
 
-PASSES: tuple[type[ModulePass], ...] = (*PREPARATION, ExpandTileOps)
+PASSES: tuple[type[ModulePass], ...] = (*PREPARATION, ExpandTileOps, InferVectorScopes)
 
 
 def usual_passes(op_fusion: bool) -> Iterator[ModulePass]:
     yield from (each() for each in PREPARATION)
-    yield ExpandTileOps()
+    yield from (ExpandTileOps(), InferVectorScopes())
