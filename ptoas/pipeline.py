@@ -149,9 +149,9 @@ class Compilation:
                 raise CompileError(Diagnostic("error", f"{flag} requires --pto-arch=a5"))
         yield from (FlattenModules(self.backend), StructureControlFlow())
         if self._ctx.has_vpto:
-            from ptoas.lowering.vpto.scopes import InferVectorScopes
+            from ptoas.lowering.vpto.passes import FOR_HAND_WRITTEN
 
-            yield InferVectorScopes()
+            yield from (each() for each in FOR_HAND_WRITTEN)
         level = options.level or ("level3" if not options.fixed_addresses and _gives_addresses(module) else "level2")
         is_planned = level != "level3"
         given: Literal["some", "none"] = "some" if options.fixed_addresses else "none"

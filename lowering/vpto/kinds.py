@@ -13,6 +13,7 @@ from ptoas.dialects.pto.base import is_entry, kernel_kind
 from ptoas.dialects.pto.flags import EventIdArrayType
 from ptoas.dialects.pto.queues import InitializePipeOp
 from ptoas.dialects.pto.sections import SectionOp, section_of
+from ptoas.dialects.pto.tileops import TILEOP_HELPER
 from ptoas.dialects.pto.types import LocalArrayType, MultiTileBufType, TileBufType, ViewType
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.rewriting import insert_before
@@ -20,14 +21,13 @@ from ptoas.lowering.rewriting import insert_before
 _HANDLES = (TileBufType, MultiTileBufType, ViewType, LocalArrayType, EventIdArrayType)
 
 
-class InlineHandles(ModulePass):
-    """Inline the functions that take or give tiles, views or arrays, which VPTO cannot pass."""
-
-    name = "pto-inline-handles"
+class _Inliner(ModulePass):
+    def is_inlined(self, function: FuncOp) -> bool:
+        raise NotImplementedError
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         calls = CallGraph(op)
-        inlined = set(filter(_must_be_inlined, calls.called))
+        inlined = set(filter(self.is_inlined, calls.called))
         for function in calls.callees_first:
             for call in [each for each in function.walk() if isinstance(each, CallOp)]:
                 if (callee := calls.callee(call)) in inlined:
@@ -37,12 +37,26 @@ class InlineHandles(ModulePass):
                 Rewriter.erase_op(function)
 
 
-def _must_be_inlined(function: FuncOp) -> bool:
-    """Only the caller can say which end of a queue a function of no kind is."""
-    signature = function.function_type
-    return any(isinstance(each, _HANDLES) for each in (*signature.inputs, *signature.outputs)) or any(
-        isinstance(op, InitializePipeOp) and kernel_kind(op) is None for op in function.walk()
-    )
+class InlineHelpers(_Inliner):
+    """Inline each pto.tileop.helper, so that flags order its instructions, and not the barriers around a call."""
+
+    name = "pto-inline-helpers"
+
+    def is_inlined(self, function: FuncOp) -> bool:
+        return TILEOP_HELPER in function.attributes and not function.is_declaration
+
+
+class InlineHandles(_Inliner):
+    """Inline the functions that take or give tiles, views or arrays, which VPTO cannot pass."""
+
+    name = "pto-inline-handles"
+
+    def is_inlined(self, function: FuncOp) -> bool:
+        """Only the caller can say which end of a queue a function of no kind is."""
+        signature = function.function_type
+        return any(isinstance(each, _HANDLES) for each in (*signature.inputs, *signature.outputs)) or any(
+            isinstance(op, InitializePipeOp) and kernel_kind(op) is None for op in function.walk()
+        )
 
 
 def _inline(call: CallOp, callee: FuncOp) -> None:

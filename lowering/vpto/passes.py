@@ -7,9 +7,12 @@ from xdsl.passes import ModulePass
 from ptoas.lowering.vpto.arrays import PromoteArrays
 from ptoas.lowering.vpto.expand import ExpandTileOps
 from ptoas.lowering.vpto.handles import MakeHandlesStatic
-from ptoas.lowering.vpto.kinds import GatherSections, InlineHandles
+from ptoas.lowering.vpto.kinds import GatherSections, InlineHandles, InlineHelpers
 from ptoas.lowering.vpto.queues import ExpandQueues
 from ptoas.lowering.vpto.scopes import InferVectorScopes
+
+FOR_HAND_WRITTEN: tuple[type[ModulePass], ...] = (InlineHelpers, InferVectorScopes)
+"""These alone run before the shared passes, if the input has VPTO."""
 
 PREPARATION: tuple[type[ModulePass], ...] = (
     InlineHandles,
@@ -20,7 +23,7 @@ PREPARATION: tuple[type[ModulePass], ...] = (
 )
 """From tile ops to tile ops, whose operands an expansion can read."""
 
-PASSES: tuple[type[ModulePass], ...] = (*PREPARATION, ExpandTileOps, InferVectorScopes)
+PASSES: tuple[type[ModulePass], ...] = (*FOR_HAND_WRITTEN, *PREPARATION, ExpandTileOps)
 
 
 def usual_passes(op_fusion: bool) -> Iterator[ModulePass]:

@@ -35,6 +35,8 @@ class Variables:
         self._written: dict[Operation, set[Variable]] = {}
         self._exposed: dict[Operation, set[Variable]] = {}
         """Those whose earlier value an op's regions may read."""
+        self._assigned: dict[Operation, set[Variable]] = {}
+        """Those that both arms of a branch surely write."""
         self._carried: dict[Operation, list[Variable]] = {}
 
     def new(self, value_type: Attribute = INDEX) -> Variable:
@@ -63,8 +65,8 @@ class Variables:
             self._find_carried(body, ())
             self._replace(body, {})
 
-    def _summarise(self, block: Block) -> tuple[set[Variable], set[Variable]]:
-        """What the block may write, and what it may read before it has written that."""
+    def _summarise(self, block: Block) -> tuple[set[Variable], set[Variable], set[Variable]]:
+        """What the block may write, what it may read before it has written that, and what it surely writes."""
         written, exposed, assigned = set[Variable](), set[Variable](), set[Variable]()
         for op in list(block.ops):
             if (variable := self._accesses.get(op)) is None:
@@ -73,13 +75,16 @@ class Variables:
                     self._exposed[op] = {each for part in parts for each in part[1]}
                     written |= self._written[op]
                     exposed |= self._exposed[op] - assigned
+                    if isinstance(op, scf.IfOp) and len(parts) == len(op.regions):
+                        self._assigned[op] = parts[0][2] & parts[1][2]
+                        assigned |= self._assigned[op]
             elif op.operands:
                 assigned.add(variable)
             elif op.results[0].first_use is None:
                 Rewriter.erase_op(op)
             elif variable not in assigned:
                 exposed.add(variable)
-        return written | assigned, exposed
+        return written | assigned, exposed, assigned
 
     def _find_carried(self, block: Block, needed_after: Iterable[Variable]) -> None:
         needed = set(needed_after)
@@ -92,6 +97,7 @@ class Variables:
                 self._carried[op] = sorted(at_end)
                 for inner in _blocks(op):
                     self._find_carried(inner, at_end)
+            needed.difference_update(self._assigned.get(op, ()))
             needed.update(self._exposed.get(op, ()))
 
     def _value(self, held: _Held, variable: Variable) -> SSAValue:

@@ -21,7 +21,8 @@ from ptoas.lowering.vpto.operands import view_operand
 
 
 def _value(builder: Builder, op: SignalOp) -> SSAValue:
-    assert isinstance(given := op.value.type, IntegerType)
+    given = op.value.type
+    assert isinstance(given, IntegerType)
     cast = arith.TruncIOp if given.bitwidth > i32.bitwidth else arith.ExtSIOp
     return op.value if given == i32 else builder.pure(cast, [op.value], i32)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from operator import mul
 
+import numpy as np
 from xdsl.ir import SSAValue
 
 from ptoas.dialects.pto import pointers, views
@@ -31,12 +32,14 @@ def _cast_pointer(core: Core, op: pointers.PointerCastOp) -> object:
     if isinstance(source, Pointer):
         if target:
             return source._replace(dtype=target.dtype)
-        number = buffers.index(source.memory) + 1 if isinstance(source.memory, Buffer) else 0
+        number = buffers.index(source.memory) + 1 if source.memory in buffers else 0
         return result_scalar(op, number * _BUFFER_SPACING + source.offset)
     assert target
     address = source % (1 << (integer_width(dtype_of(op.operands[0].type)) or 64))
     if target.space is not Space.GM:
         return Pointer(core.memory(target.space), address, target.dtype)
+    if address == 0:
+        return Pointer(Buffer("what a null pointer points to", np.zeros(0, np.uint8)), 0, target.dtype)
     if not 1 <= (number := round(address / _BUFFER_SPACING)) <= len(buffers):
         raise RunError(f"makes a pointer of the address {address:#x}, which lies in no argument's buffer")
     return Pointer(buffers[number - 1], address - number * _BUFFER_SPACING, target.dtype)
