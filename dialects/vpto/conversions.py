@@ -37,7 +37,7 @@ _HALVES, _QUARTERS = ("EVEN", "ODD"), ("P0", "P1", "P2", "P3")
 
 _FORMS = {
     "f32": {"rnd sat": "i64 i32 i16 f16 bf16 f8 hif8"},
-    "f16": {"rnd sat": "i16 i8 ui8 f8 hif8", "rnd": "i32 bf16", "": "f32"},
+    "f16": {"rnd sat": "i16 i8 ui8 f8 hif8", "rnd": "i32", "": "f32"},
     "bf16": {"rnd sat": "i32 f16 f8", "rnd": "f4", "": "f32"},
     "f8": {"": "f32"},
     "hif8": {"": "f32"},

@@ -5,9 +5,10 @@ import numpy as np
 from ptoas.dialects.vpto import rearranging as ops
 from ptoas.dialects.vpto.conversions import FusedConversionOp
 from ptoas.dialects.vpto.types import vreg_of
-from ptoas.sim.core import Core, RunError, simulates
+from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array, bits_of, numpy_dtype
-from ptoas.sim.vpto.registers import active, lanes
+from ptoas.sim.memory import RunError
+from ptoas.sim.vpto.registers import SpecialRegisters, active, lanes
 
 
 def _both_halves(core: Core, op: ops.TwoHalvesOp | ops.OneHalfOp) -> tuple[Array, Array]:
@@ -49,6 +50,7 @@ def _squeeze(core: Core, op: ops.VSqzOp) -> Array:
     values = lanes(core, op.input, op.mask)
     kept, result = values[active(core, op.mask)], np.zeros_like(values)
     result[: kept.size] = kept
+    core.state(SpecialRegisters).squeezed_bytes = kept.nbytes
     return result
 
 
