@@ -4,6 +4,7 @@ from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import IndexType
 from xdsl.dialects.utils import EnumAttribute
+from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_attr_definition, operand_def, opt_prop_def, prop_def, result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -18,7 +19,6 @@ from ptoas.dialects.pto.types import Pointer, PtrType, pointer_of
 from ptoas.dialects.vpto.base import VPTOOp
 from ptoas.dialects.vpto.bursts import buffer_of
 
-_LOAD = "$ptr `[` $offset `]` attr-dict `:` type($ptr) `->` type($value)"
 _STORE = "$value `,` $ptr `[` $offset `]` attr-dict `:` type($ptr) `,` type($value)"
 
 
@@ -36,6 +36,12 @@ class ElementOp(VPTOOp):
         return Element(pointer, offset)
 
     @property
+    def scalar(self) -> SSAValue:
+        value = self.operand("value")
+        assert value is not None
+        return value
+
+    @property
     def buffer(self) -> Pointer:
         buffer = buffer_of(found := self.element.pointer.type)
         require(buffer, f"expects ptr to be a pointer or a memref, not {found}")
@@ -43,10 +49,11 @@ class ElementOp(VPTOOp):
         return buffer
 
     def check(self, arch: Arch) -> None:
-        (dtype, space), value = self.buffer, self.operand("value")
-        require(value and dtype_of(value.type) == dtype, f"expects value to have ptr's element type, {dtype}")
+        dtype, space = self.buffer
+        require(dtype_of(self.scalar.type) == dtype, f"expects value to have ptr's element type, {dtype}")
         if self.BYPASSES_CACHE:
-            require(space is Space.GM, f"requires GM pointer, not one to {space}")
+            found = self.element.pointer.type
+            require(isinstance(found, PtrType) and space is Space.GM, f"requires GM pointer, not {found}")
             require(dtype in ("i8", "i16", "i32", "i64"), f"expects i8, i16, i32 or i64, not {dtype}")
             for name in ("l1cache", "l2cache"):
                 require(name not in self.attributes, f"does not accept {name}: it always bypasses the data cache")
@@ -58,15 +65,18 @@ class ElementOp(VPTOOp):
         return self.ROLE is Role.WRITE and not self.BYPASSES_CACHE and self.buffer.space is Space.GM
 
 
-class ScalarLoadOp(ElementOp):
-    """value = ptr[offset]"""
-
-    name = "pto.load"
+class ElementLoadOp(ElementOp):
     ptr = operand_def()
     offset = operand_def(IndexType)
     value = result_def()
-    SYNTAX: ClassVar = _LOAD
+    SYNTAX: ClassVar = "$ptr `[` $offset `]` attr-dict `:` type($ptr) `->` type($value)"
     ROLE: ClassVar = Role.READ
+
+
+class ScalarLoadOp(ElementLoadOp):
+    """value = ptr[offset]"""
+
+    name = "pto.load"
     ONLY_YIELDS: ClassVar = True
 
 
@@ -81,15 +91,10 @@ class ScalarStoreOp(ElementOp):
     ROLE: ClassVar = Role.WRITE
 
 
-class LdDevOp(ElementOp):
+class LdDevOp(ElementLoadOp):
     """value = ptr[offset], an integer in gm, past the data cache"""
 
     name = "pto.ld_dev"
-    ptr = operand_def(PtrType)
-    offset = operand_def(IndexType)
-    value = result_def()
-    SYNTAX: ClassVar = _LOAD
-    ROLE: ClassVar = Role.READ
     BYPASSES_CACHE: ClassVar = True
 
 

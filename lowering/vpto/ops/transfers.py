@@ -85,7 +85,8 @@ def _inbound(builder: Builder, view: ViewOperand, tile: TileOperand) -> Bursts:
         length, pitch, axes = tile.cols, tile.pitch * item, axes[:4]
     else:
         length, pitch, axes = tile.rows, tile.pitch * item, [*axes[:3], axes[4]]
-    levels, step = [], builder.index(pitch)
+    levels: list[Level] = []
+    step = builder.index(pitch)
     for size, stride in reversed(axes):
         if size.known != 1:
             step = step * levels[-1].times if levels else step

@@ -8,16 +8,17 @@ from ptoas.sim.core import Core, result_scalar, simulates
 from ptoas.sim.elements import Scalar
 
 
-@simulates(ops.ScalarLoadOp, ops.LdDevOp)
-def _load(core: Core, op: ops.ScalarLoadOp | ops.LdDevOp) -> Scalar:
+@simulates(ops.ElementLoadOp)
+def _load(core: Core, op: ops.ElementLoadOp) -> Scalar:
     place = core.pointer(op.ptr).moved(core.integer(op.offset))
     return result_scalar(op, core.load(place.region(), place.dtype)[()])
 
 
 @simulates(ops.ScalarStoreOp, ops.StDevOp)
-def _store(core: Core, op: ops.ScalarStoreOp | ops.StDevOp) -> None:
-    place = core.pointer(op.ptr).moved(core.integer(op.offset))
-    core.store(place.region(), np.asarray(core.element(op.value, place.dtype)))
+def _store(core: Core, op: ops.ElementOp) -> None:
+    pointer, offset = op.element
+    place = core.pointer(pointer).moved(core.integer(offset))
+    core.store(place.region(), np.asarray(core.element(op.scalar, place.dtype)))
 
 
 @simulates(ops.DsbOp, ops.DcciOp)
