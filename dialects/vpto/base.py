@@ -15,9 +15,6 @@ from ptoas.dialects.vpto.types import MaskType, VRegType, vreg_of
 class VPTOOp(PTOOp):
     """An instruction of a5."""
 
-    OUTSIDE_SCOPES: ClassVar[bool] = False
-    """Whether it may not stand in a vector scope, though it has no pipe but S."""
-
     def verify_(self) -> None:
         require(arch_of(self) is Arch.A5, "is an instruction of a5, so it requires --pto-arch=a5")
         self.check(Arch.A5)

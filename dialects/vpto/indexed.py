@@ -2,28 +2,30 @@
 
 from typing import ClassVar
 
+from xdsl.ir import SSAValue
 from xdsl.irdl import operand_def, result_def
 
-from ptoas.dialects.pto.dtypes import DTYPE_BYTES, DTypes, family
+from ptoas.dialects.pto.dtypes import DTYPE_BYTES, family
 from ptoas.dialects.pto.rules import require
 from ptoas.dialects.pto.target import Arch
 from ptoas.dialects.vpto.addressing import MemoryOp
-from ptoas.dialects.vpto.base import mask_operand, require_lanes_in, require_mask_for, vreg_operand
+from ptoas.dialects.vpto.base import mask_operand, require_mask_for, vreg_operand
 from ptoas.dialects.vpto.loads import LoadOp
 from ptoas.dialects.vpto.stores import StoreOp
 from ptoas.dialects.vpto.types import VRegType, vreg_of
 
 
-def _require_offsets(op: MemoryOp, element_bytes: int) -> None:
+def _require_offsets(op: MemoryOp, offsets: SSAValue, element_bytes: int) -> None:
     require(element_bytes <= 4, f"expects elements of 8, 16 or 32 bits, not {op.pointee}")
-    require_lanes_in(op, "offsets", DTypes("i32" if element_bytes == 4 else "i16"))
+    found, wanted = vreg_of(offsets).dtype, "i32" if element_bytes == 4 else "i16"
+    require(found in (wanted, f"u{wanted}"), f"expects the lanes of offsets to be u{wanted} or {wanted}, not {found}")
     require_mask_for(op, "offsets", "mask")
 
 
 def _require_pointee(op: MemoryOp, register: str, wanted: str) -> None:
     found = vreg_of(getattr(op, register)).dtype
     require(
-        found == wanted or family(found) == family(wanted) in ("i8", "i16", "i32"),
+        found == wanted,
         f"expects the lanes of {register} to be {wanted} for a pointer to {op.pointee}, not {found}",
     )
 
@@ -49,7 +51,7 @@ class Vgather2Op(GatherOp):
         dtype = self.pointee
         require(DTYPE_BYTES[dtype] > 1 or family(dtype) == "i8", f"expects 8-bit elements to be integers, not {dtype}")
         _require_pointee(self, "result", dtype.replace("i8", "i16"))
-        _require_offsets(self, DTYPE_BYTES[dtype])
+        _require_offsets(self, self.offsets, DTYPE_BYTES[dtype])
 
 
 class Vgather2BcOp(GatherOp):
@@ -59,7 +61,7 @@ class Vgather2BcOp(GatherOp):
 
     def check(self, arch: Arch) -> None:
         super().check(arch)
-        _require_offsets(self, max(DTYPE_BYTES[self.pointee], 4))
+        _require_offsets(self, self.offsets, max(DTYPE_BYTES[self.pointee], 4))
 
 
 class VgatherbOp(GatherOp):
@@ -69,7 +71,7 @@ class VgatherbOp(GatherOp):
 
     def check(self, arch: Arch) -> None:
         super().check(arch)
-        _require_offsets(self, 4)
+        _require_offsets(self, self.offsets, 4)
 
 
 class VscatterOp(StoreOp):
@@ -88,4 +90,4 @@ class VscatterOp(StoreOp):
     def check(self, arch: Arch) -> None:
         super().check(arch)
         _require_pointee(self, "value", self.pointee)
-        _require_offsets(self, DTYPE_BYTES[self.pointee])
+        _require_offsets(self, self.offsets, DTYPE_BYTES[self.pointee])

@@ -12,12 +12,13 @@ from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.buffer_ids import BufferIdOp
 from ptoas.dialects.pto.cross_core import CrossCoreOp, SyncAllOp
 from ptoas.dialects.pto.dps import DpsOp
-from ptoas.dialects.pto.effects import Access, Role
+from ptoas.dialects.pto.effects import Access, Element, Role
 from ptoas.dialects.pto.flags import AnyFlagOp
 from ptoas.dialects.pto.rules import require
 from ptoas.dialects.pto.sections import RegionOp
 from ptoas.dialects.pto.target import Arch, Pipe
 from ptoas.dialects.vpto.base import RegisterOp, VPTOOp
+from ptoas.dialects.vpto.scalar_memory import DcciOp, DsbOp
 
 _SYNC = (
     AnyFlagOp,
@@ -29,6 +30,8 @@ _SYNC = (
     BufferIdOp,
     CrossCoreOp,
     SyncAllOp,
+    DsbOp,
+    DcciOp,
 )
 
 
@@ -36,7 +39,6 @@ class ScopeOp(VPTOOp, RegionOp):
     """One piece of work on pipe V. Scalar loads and stores in it are a part of that work."""
 
     PIPE: ClassVar[Pipe | None] = Pipe.V
-    OUTSIDE_SCOPES: ClassVar = True
     traits = traits_def(NoTerminator())
 
     def accesses(self, arch: Arch) -> list[Access]:
@@ -45,6 +47,10 @@ class ScopeOp(VPTOOp, RegionOp):
             if isinstance(op, RegisterOp):
                 roles = ((op.LOADS, Role.READ), (op.STORES, Role.WRITE))
                 found += (Access(self._outside(getattr(op, name)), role) for names, role in roles for name in names)
+            elif isinstance(op, PTOOp):
+                for target, role in op.accesses(arch):
+                    whole = target.pointer if isinstance(target, Element) else target
+                    found.append(Access(self._outside(whole) if isinstance(whole, SSAValue) else whole, role))
         return list(dict.fromkeys(found))
 
     def _outside(self, value: SSAValue) -> SSAValue:
@@ -63,7 +69,7 @@ class ScopeOp(VPTOOp, RegionOp):
 
 def _must_be_outside(op: Operation) -> bool:
     """Sync, and work on any pipe but S. It asks only the class, since the op is not verified yet."""
-    if isinstance(op, (*_SYNC, DpsOp)) or (isinstance(op, VPTOOp) and op.OUTSIDE_SCOPES):
+    if isinstance(op, (*_SYNC, DpsOp)):
         return True
     return isinstance(op, PTOOp) and op.PIPE not in (None, Pipe.S)
 

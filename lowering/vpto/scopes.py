@@ -1,7 +1,6 @@
 """The pass that puts each register op in exactly one vector scope."""
 
 from collections.abc import Iterator
-from itertools import groupby
 
 from xdsl.context import Context
 from xdsl.dialects import arith, scf
@@ -33,7 +32,8 @@ class InferVectorScopes(ModulePass):
         for scope in scopes:
             if isinstance(scope, StrictVecScopeOp):
                 _close(scope)
-        called = {each.callee.string_value() for scope in scopes for each in scope.walk() if isinstance(each, CallOp)}
+        calls = (each for scope in scopes for each in scope.walk() if isinstance(each, CallOp))
+        called = {each.callee.root_reference.data for each in calls}
         for function in functions(op):
             if function.sym_name.data not in called:
                 for block in function.body.blocks:
@@ -76,12 +76,13 @@ def _fits_scope(op: Operation) -> bool:
 
 
 def _infer(block: Block) -> None:
-    for fits, ops in [(fits, list(ops)) for fits, ops in groupby(list(block.ops), _fits_scope)]:
-        if fits:
-            _wrap(ops)
-        else:
-            for op in ops:
-                _infer_inside(op)
+    """It looks at an op only when its turn comes, since wrapping earlier ops may put copies before it."""
+    before = None
+    for boundary in [op for op in block.ops if not _fits_scope(op)]:
+        _wrap(block, before, boundary)
+        _infer_inside(boundary)
+        before = boundary
+    _wrap(block, before, None)
 
 
 def _infer_inside(op: Operation) -> None:
@@ -91,8 +92,12 @@ def _infer_inside(op: Operation) -> None:
                 _infer(block)
 
 
-def _wrap(ops: list[Operation]) -> None:
-    """`ops` are neighbours that all fit in a scope."""
+def _wrap(block: Block, before: Operation | None, after: Operation | None) -> None:
+    """Wraps the ops between two, or the block's ends. They all fit in a scope."""
+    ops, at = [], before.next_op if before else block.first_op
+    while at is not None and at is not after:
+        ops.append(at)
+        at = at.next_op
     needing = [index for index, op in enumerate(ops) if _needs_scope(op)]
     if not needing:
         return
@@ -105,20 +110,26 @@ def _wrap(ops: list[Operation]) -> None:
             scalar_ops.append(op)
     leaving = [(value, user) for value, user in _leaving_uses(members) if not _can_remake(value)]
     if leaving:
-        _wrap_around_loop(ops, *leaving[0])
+        divider = _divider(ops, *leaving[0])
+        _wrap(block, before, divider)
+        _infer_inside(divider)
+        _wrap(block, divider, after)
         return
+    _enclose(block, members, scalar_ops)
+
+
+def _enclose(block: Block, members: dict[Operation, None], scalar_ops: list[Operation]) -> None:
+    """The scalar ops stood among the members, and need nothing of them."""
     first = next(iter(members))
     for op in scalar_ops:
-        op.detach()
-        Rewriter.insert_op(op, InsertPoint.before(first))
+        Rewriter.insert_op(block.detach_op(op), InsertPoint.before(first))
     for value, user in _leaving_uses(members):
         user.operands = [_remade(value, user) if each is value else each for each in user.operands]
     scope = VecScopeOp.create(regions=[Region(body := Block())])
     scope.location = first.location
     Rewriter.insert_op(scope, InsertPoint.before(first))
     for op in members:
-        op.detach()
-        body.add_op(op)
+        body.add_op(block.detach_op(op))
     for op in body.walk():
         op.attributes.pop(_LOOP_AS_SCOPE, None)
     for op in list(reversed(body.ops)):
@@ -128,22 +139,15 @@ def _wrap(ops: list[Operation]) -> None:
         Rewriter.erase_op(scope)
 
 
-def _wrap_around_loop(ops: list[Operation], value: SSAValue, user: Operation) -> None:
+def _divider(ops: list[Operation], value: SSAValue, user: Operation) -> Operation:
     """A scope has no results. So a loop or a branch that gives a scalar to later code gets its scopes inside."""
-    for index, op in enumerate(ops):
-        if op.regions and _needs_scope(op) and not any(map(_is_register, (value, *op.results))):
-            if any(result.first_use for result in op.results):
-                _wrap_in_turn(ops, index)
-                return
+    for op in ops:
+        gives_scalars = any(each.first_use for each in op.results) and not any(map(_is_register, op.results))
+        if op.regions and gives_scalars and _needs_scope(op) and not _is_register(value):
+            return op
     assert isinstance(value, OpResult)
     message = f"gives a {value.type} that is used outside the vector scope which the op must be in"
     raise op_error(value.op, message, about(user, "note", "it is used here"))
-
-
-def _wrap_in_turn(ops: list[Operation], index: int) -> None:
-    _wrap(ops[:index])
-    _infer_inside(ops[index])
-    _wrap(ops[index + 1 :])
 
 
 def _used_in(op: Operation) -> Iterator[SSAValue]:

@@ -34,20 +34,23 @@ def _sources(distribution: Distribution) -> tuple[Array, Array | None]:
     raise RunError("cannot be simulated: the specification does not say where a channel split puts each lane")
 
 
+def _form(op: VldsOp) -> tuple[int, Array, Array | None, str]:
+    return op.distribution.alignment, *_sources(op.distribution), vreg_of(op.result).dtype
+
+
 @simulates(VldsOp)
 def _vlds(core: Core, op: VldsOp) -> object:
     pointer, offset = core.get_values(op.operands)
-    distribution, moved = op.distribution, pointer.moved(offset)
-    sources, kept = _sources(distribution)
-    fetch, values = core.part(Traffic).fetch(address(op, pointer, moved, distribution.alignment) + sources)
-    return outcome(op, loaded(fetch, values if kept is None else values * kept, vreg_of(op.result).dtype), moved)
+    (alignment, sources, kept, dtype), moved = core.once(op, _form), pointer.moved(offset)
+    fetch, values = core.part(Traffic).fetch(address(core, op, pointer, moved, alignment) + sources)
+    return outcome(op, loaded(fetch, values if kept is None else values * kept, dtype), moved)
 
 
 @simulates(Vldsx2Op)
 def _vldsx2(core: Core, op: Vldsx2Op) -> object:
     pointer, offset = core.get_values(op.operands)
     distribution, moved = op.distribution, pointer.moved(offset)
-    even = address(op, pointer, moved, distribution.alignment) + _sources(distribution)[0]
+    even = address(core, op, pointer, moved, distribution.alignment) + _sources(distribution)[0]
     traffic, dtype = core.part(Traffic), vreg_of(op.low).dtype
     return outcome(op, *(loaded(*traffic.fetch(places), dtype) for places in (even, even + distribution.width)), moved)
 

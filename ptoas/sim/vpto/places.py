@@ -27,9 +27,13 @@ def advanced(pointer: Pointer, count: int) -> Pointer:
     return Pointer(pointer.memory, pointer.offset + count, pointer.dtype)
 
 
-def address(op: Any, pointer: Pointer, moved: Pointer, alignment: int) -> int:
+def _post_updates(op: Any) -> bool:
+    return op.updated_base is not None
+
+
+def address(core: Core, op: Operation, pointer: Pointer, moved: Pointer, alignment: int) -> int:
     """A post-update form moves its pointer after the access, and any other before it."""
-    return aligned((moved if op.updated_base is None else pointer).offset, alignment)
+    return aligned((pointer if core.once(op, _post_updates) else moved).offset, alignment)
 
 
 def outcome(op: Operation, *values: object) -> object:
@@ -41,4 +45,4 @@ def strided_blocks(core: Core, op: Any, pointer: Pointer) -> tuple[Array, Pointe
     """The places of `vsldb` and `vsstb`, and their moved pointer. The strides are unsigned fields."""
     between, onwards = (BLOCK_BYTES * (core.integer(each) & 0xFFFF) for each in (op.block_stride, op.repeat_stride))
     moved = advanced(pointer, onwards)
-    return address(op, pointer, moved, BLOCK_BYTES) + BYTES // BLOCK_BYTES * between + BYTES % BLOCK_BYTES, moved
+    return address(core, op, pointer, moved, BLOCK_BYTES) + BYTES // BLOCK_BYTES * between + BYTES % BLOCK_BYTES, moved

@@ -17,7 +17,7 @@ _FORMULAS: dict[type[ops.PredicateOp], Callable[..., Array]] = {
     ops.PandOp: lambda first, second, mask: first & second & mask,
     ops.PorOp: lambda first, second, mask: (first | second) & mask,
     ops.PxorOp: lambda first, second, mask: (first ^ second) & mask,
-    ops.PselOp: lambda first, second, mask: np.where(mask, first, second),
+    ops.PselOp: lambda first, second, mask: first & mask | second & ~mask,
     ops.PnotOp: lambda bits, mask: ~bits & mask,
     ops.PbitcastOp: lambda bits: bits,
 }
@@ -59,7 +59,7 @@ def _pdintlv(core: Core, op: ops.PdintlvOp) -> tuple[Array, ...]:
 def _load(core: Core, op: MaskLoadOp) -> object:
     pointer, distribution = core.pointer(op.source), op.distribution
     moved = advanced(pointer, core.integer(op.offset) * op.offset_unit)
-    places = address(op, pointer, moved, distribution.alignment) + BYTES[: distribution.span]
+    places = address(core, op, pointer, moved, distribution.alignment) + BYTES[: distribution.span]
     bits = np.unpackbits(core.part(Traffic).read(places), bitorder="little").view(bool)
     return outcome(op, bits[BYTES * bits.size // REGISTER_BYTES], moved)
 
@@ -68,7 +68,7 @@ def _load(core: Core, op: MaskLoadOp) -> object:
 def _store(core: Core, op: MaskStoreOp) -> object:
     pointer, distribution = core.pointer(op.destination), op.distribution
     moved = advanced(pointer, core.integer(op.offset) * op.offset_unit)
-    places = address(op, pointer, moved, distribution.alignment) + BYTES[: distribution.span]
+    places = address(core, op, pointer, moved, distribution.alignment) + BYTES[: distribution.span]
     kept = core[op.value][:: REGISTER_BYTES // (8 * distribution.span)]
     core.part(Traffic).write(places, np.packbits(kept, bitorder="little"))
     return outcome(op, moved)

@@ -38,7 +38,9 @@ def lanes(core: Core, value: SSAValue, mask: SSAValue | Array | None = None) -> 
         return register
     if register.fetch is not None:
         used = active(core, mask) if isinstance(mask, SSAValue) else mask
-        core.part(Traffic).use(register.fetch, None if used is None else used.repeat(REGISTER_BYTES // used.size))
+        if used is not None and used.size != REGISTER_BYTES:
+            used = used.repeat(REGISTER_BYTES // used.size)
+        core.part(Traffic).use(register.fetch, used)
     return register.view(np.ndarray)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ptoas.dialects.vpto.addressing import Distribution
 from ptoas.dialects.vpto.stores import VsstbOp, VstsOp, Vstsx2Op
 from ptoas.dialects.vpto.types import REGISTER_BYTES
 from ptoas.sim.core import Core, simulates
@@ -11,20 +12,24 @@ from ptoas.sim.vpto.registers import active, lanes
 from ptoas.sim.vpto.traffic import Traffic
 
 
+def _distribution(op: VstsOp) -> Distribution:
+    return op.distribution
+
+
 @simulates(VstsOp)
 def _vsts(core: Core, op: VstsOp) -> object:
-    pointer, distribution = core.pointer(op.destination), op.distribution
+    pointer, distribution = core.pointer(op.destination), core.once(op, _distribution)
     family, width, span = distribution
     moved = pointer.moved(core.integer(op.offset))
-    start = address(op, pointer, moved, distribution.alignment)
+    start = address(core, op, pointer, moved, distribution.alignment)
     if family == "MRG":
         raise RunError("cannot be simulated: a5 does not support channel merges")
     used = width > BYTES if family == "1PT" else active(core, op.mask, width).repeat(width)
     values, places = lanes(core, op.value, used).view(np.uint8), start + BYTES
     if family == "PK":
         kept = width * span // REGISTER_BYTES
-        values, used = (each.reshape(-1, width)[:, :kept].ravel() for each in (values, used))
-        places = places[:span]
+        is_kept = BYTES % width < kept
+        places, values, used = places[:span], values[is_kept], used[is_kept]
     core.part(Traffic).write(places[used], values[used])
     return outcome(op, moved)
 

@@ -135,5 +135,5 @@ def _sprclr(core: Core, op: ops.SprclrOp) -> None:
 def _spr_store(core: Core, op: ops.SprStoreOp) -> object:
     pointer, word = core.pointer(op.destination), np.array([core.state(SpecialRegisters).ar], np.uint32).view(np.uint8)
     moved = advanced(pointer, core.integer(op.offset) * op.OFFSET_UNIT)
-    core.part(Traffic).write(address(op, pointer, moved, word.size) + BYTES[: word.size], word)
+    core.part(Traffic).write(address(core, op, pointer, moved, word.size) + BYTES[: word.size], word)
     return outcome(op, moved)
