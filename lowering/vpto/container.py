@@ -78,6 +78,11 @@ def _copy_for(function: FuncOp, kind: KernelKind, calls: CallGraph) -> FuncOp:
                 raise op_error(call, f"takes results from a {other} function, so it must be in a pto.section.{other}")
             call.detach()
             call.erase()
+    for op in copy.walk() if not kernel_kind(function) else ():
+        if isinstance(op, PTOOp) and (needed := next(_needed_by(op), kind)) is not kind:
+            raise op_error(
+                op, f"needs a {needed} core, but a {kind} core would run it; put it in a pto.section.{needed}"
+            )
     if not copy.is_declaration:
         remove_unused(copy.body.block)
         if function in calls.called and not kernel_kind(function) and function.function_type.outputs:

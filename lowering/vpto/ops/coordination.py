@@ -5,7 +5,7 @@ from xdsl.ir import Block, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ptoas.dialects.diagnostics import op_error
-from ptoas.dialects.pto import async_comm, barriers, cross_core, debugging, flags
+from ptoas.dialects.pto import async_comm, barriers, cross_core, debugging, flags, simt
 from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.effects import Kind
 from ptoas.dialects.pto.sections import SectionOp
@@ -70,3 +70,8 @@ def flush_scalar_stores(builder: Builder, block: Block) -> None:
 )
 def _refuse(builder: Builder, op: PTOOp) -> None:
     raise op_error(op, "has no expansion into VPTO; only the C++ back end supports it")
+
+
+@expands(simt.SectionSimtOp, simt.SimtLaunchOp, simt.SyncThreadsOp)
+def _refuse_simt(builder: Builder, op: PTOOp) -> None:
+    raise op_error(op, "belongs to SIMT, which is not supported")
