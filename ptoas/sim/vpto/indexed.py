@@ -18,7 +18,8 @@ from ptoas.sim.vpto.traffic import Traffic
 def _element_places(core: Core, op: GatherOp | VscatterOp, pointer: Pointer) -> Array:
     """A row for each active lane."""
     size, indices = DTYPE_BYTES[pointer.dtype], as_indices(lanes(core, op.offsets, op.mask)[active(core, op.mask)])
-    return aligned(pointer.offset, size) + indices[:, None] * size + BYTES[:size]
+    places: Array = aligned(pointer.offset, size) + indices[:, None] * size + BYTES[:size]
+    return places
 
 
 def _gathered(core: Core, op: GatherOp, chosen: Array, places: Array) -> Array:
