@@ -72,7 +72,7 @@ def conversion_parts(source: str, target: str) -> tuple[str, ...]:
 
 
 def _require_word(name: str, word: StringAttr | None, *allowed: str) -> None:
-    require(word is None or word.data in allowed, f"expects {name} to be {one_of(allowed)}, not {word}")
+    require(word is None or word.data in allowed, f"expects {name} to be {one_of(list(allowed))}, not {word}")
 
 
 class VCvtOp(RegisterOp):

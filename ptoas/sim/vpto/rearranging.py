@@ -3,6 +3,7 @@
 import numpy as np
 
 from ptoas.dialects.vpto import rearranging as ops
+from ptoas.dialects.vpto.base import RegisterOp
 from ptoas.dialects.vpto.conversions import FusedConversionOp
 from ptoas.dialects.vpto.types import vreg_of
 from ptoas.sim.core import Core, simulates
@@ -41,7 +42,7 @@ def _choose_lanes(core: Core, op: ops.VSelROp) -> Array:
 
 
 @simulates(ops.VSelRV2Op, FusedConversionOp)
-def _refuse(core: Core, op: ops.VSelRV2Op | FusedConversionOp) -> None:
+def _refuse(core: Core, op: RegisterOp) -> None:
     raise RunError("cannot be simulated, as the specification does not say what each lane becomes")
 
 
@@ -73,5 +74,5 @@ def _unpack(core: Core, op: ops.UnpackOp) -> Array:
         raise RunError(f"expects part to be 0 or 1, not {part}")
     count, dtype = vreg_of(op.result)
     is_used = np.arange(2 * count) // count == part
-    half = lanes(core, op.src, is_used)[is_used]
+    half: Array = lanes(core, op.src, is_used)[is_used]
     return half.view(f"{'i' if isinstance(op, ops.VSUnpackOp) else 'u'}{half.itemsize}").astype(numpy_dtype(dtype))
