@@ -13,6 +13,8 @@ _LEAST_NORMAL = 2.0**-126
 _LIFT = 24
 """The power of two that makes every subnormal number normal."""
 _LEAST_WITH_EXACT_ERROR = 2.0**-100
+_LARGEST_LOG = 88.72283
+"""The largest f32 whose exponential is finite."""
 _LN2_HIGH = 0.693145751953125
 """It has so few bits that its product with an exponent is exact."""
 _BITS_A_STEP, _STEPS = 22, 13
@@ -131,13 +133,12 @@ def _plain_size(lanes: Lanes, size: SSAValue, exponent: SSAValue) -> SSAValue:
 
 def _precise_size(lanes: Lanes, size: SSAValue, exponent: SSAValue) -> SSAValue:
     high, low = _long_log(lanes, size)
-    product = lanes.apply("vmul", high, exponent)
+    product = lanes.apply("vmins", lanes.apply("vmul", high, exponent), _LARGEST_LOG)
     error = lanes.apply("vmula", lanes.apply("vmula", lanes.apply("vneg", product), high, exponent), low, exponent)
     estimate = precise_exp(lanes, product)
     corrected = lanes.apply("vmula", estimate, estimate, error)
-    is_sound = lanes.under(lanes.under(_is_finite(lanes, corrected)).compare(size, "lt", math.inf)).compare(
-        size, "gt", 0
-    )
+    is_ordinary = lanes.under(_is_finite(lanes, size)).compare(size, "gt", 0)
+    is_sound = lanes.under(is_ordinary).compare(corrected, "ge", 0)
     return lanes.select(is_sound, corrected, _plain_size(lanes, size, exponent))
 
 

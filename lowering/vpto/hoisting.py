@@ -34,7 +34,7 @@ def _is_pure(op: Operation) -> bool:
 
 
 def _hoist(parent: Operation, may_move: Callable[[Operation], bool]) -> None:
-    for op in list(parent.regions[0].ops):
+    block = parent.regions[0].block
+    for op in list(block.ops):
         if op.results and may_move(op) and not any(parent.is_ancestor(value.owner) for value in op.operands):
-            op.detach()
-            Rewriter.insert_op(op, InsertPoint.before(parent))
+            Rewriter.insert_op(block.detach_op(op), InsertPoint.before(parent))

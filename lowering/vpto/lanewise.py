@@ -189,10 +189,10 @@ def mask_pitch(tile: TileOperand) -> int:
     return pitch
 
 
-def _left(builder: Builder, length: Int, start: Int, dtype: str) -> Int:
-    """A constant if every register is full."""
-    is_whole = length.known is not None and length.known % lanes_of(dtype) == 0
-    return builder.index(lanes_of(dtype)) if is_whole else length - start
+def elements_left(builder: Builder, length: Int, start: Int, at_once: int) -> Int:
+    """A constant if each step of a loop, of `at_once` elements, is full."""
+    is_whole = length.known is not None and length.known % at_once == 0
+    return builder.index(at_once) if is_whole else length - start
 
 
 @contextmanager
@@ -206,7 +206,7 @@ def along_lines(
     with first as outer, second as inner:
         line, start = (outer.counter, inner.counter) if needs is Needs.ROW else (inner.counter, outer.counter)
         row, col = (start, line) if run is Run.DOWN else (line, start)
-        yield Lanes(builder, dtype, run, row, col, _left(builder, length, start, dtype))
+        yield Lanes(builder, dtype, run, row, col, elements_left(builder, length, start, lanes_of(dtype)))
 
 
 def _is_one_stretch(dst: TileOperand, tiles: Sequence[TileOperand]) -> bool:

@@ -12,7 +12,7 @@ from ptoas.lowering.vpto import registers
 from ptoas.lowering.vpto.builder import Builder, Int
 from ptoas.lowering.vpto.expansions import expands
 from ptoas.lowering.vpto.hoisting import hoisting_scope
-from ptoas.lowering.vpto.lanewise import Lanes, Needs, Run, element_strides, lanewise, mask_pitch
+from ptoas.lowering.vpto.lanewise import Lanes, Needs, Run, element_strides, elements_left, lanewise, mask_pitch
 from ptoas.lowering.vpto.operands import TileOperand, tile_operand
 from ptoas.lowering.vpto.scalar_casts import as_element
 
@@ -47,11 +47,6 @@ def _store_bits(
     builder.emit("psts", bits, dst.pointer(), offset.to(), dist="NORM" if count > _LEAST_STORED_BITS else "PK")
 
 
-def _left(end: Int, start: Int, at_once: int) -> Int:
-    """A constant if every register is full."""
-    return end * 0 + at_once if end.known is not None and end.known % at_once == 0 else (end - start).at_least(0)
-
-
 @expands(masks.CompareOp)
 def _compare(builder: Builder, op: masks.CompareOp) -> None:
     """The bits of tcmp's rows go to the rows of dst. Those of tcmps follow one another."""
@@ -67,7 +62,8 @@ def _compare(builder: Builder, op: masks.CompareOp) -> None:
     with hoisting_scope(builder), builder.loop(end, at_once) as along, builder.loop(rows) as row:
 
         def compare(start: Int) -> SSAValue:
-            lanes = Lanes(builder, src.dtype, Run.ACROSS, row.counter, start, _left(end, start, at_once))
+            count = elements_left(builder, end, start, at_once).at_least(0)
+            lanes = Lanes(builder, src.dtype, Run.ACROSS, row.counter, start, count)
             lhs = _in_row_order(lanes, first) if is_one_row else lanes.of(first)
             rhs = as_element(builder, second, src.dtype) if is_scalar else lanes.of(second)
             return lanes.compare(lhs, op.cmpMode.data.value, rhs)

@@ -1,13 +1,19 @@
 """The formulas of ops that spread one element over each row, each column or the whole of dst."""
 
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IntegerAttr, IntegerType, i32, i64
 from xdsl.ir import SSAValue
 
 from ptoas.dialects.pto import expand
 from ptoas.dialects.pto.dps import VectorOp
+from ptoas.dialects.pto.dtypes import is_integer
+from ptoas.dialects.pto.target import BLOCK_BYTES, Space
 from ptoas.lowering.vpto.builder import Builder, Int
-from ptoas.lowering.vpto.lanewise import Lanes, Needs, lanewise
+from ptoas.lowering.vpto.expansions import expands
+from ptoas.lowering.vpto.lanewise import Lanes, Needs, expand_lanewise, lanewise
 from ptoas.lowering.vpto.operands import TileOperand, tile_operand
 from ptoas.lowering.vpto.ops.elementwise import add, at_precision, divide, maximum, minimum, multiply, subtract
+from ptoas.lowering.vpto.scalar_casts import as_element
 from ptoas.lowering.vpto.widening import Function
 
 
@@ -31,6 +37,23 @@ _FUNCTIONS: dict[type[VectorOp], Function] = {
 @lanewise(expand.TExpandsOp)
 def _fill(lanes: Lanes, op: expand.TExpandsOp) -> SSAValue:
     return lanes.broadcast(op.scalar)
+
+
+@expands(expand.TExpandsOp)
+def _fill_in_either_memory(builder: Builder, op: expand.TExpandsOp) -> None:
+    """In mat it fills the whole tile, with words of 16 or 32 bits."""
+    if (dst := tile_operand(builder, op.dst)).type.space is Space.VEC:
+        expand_lanewise(builder, op, _fill)
+        return
+    width, element = 8 * dst.type.element_bytes, as_element(builder, op.scalar, dst.dtype)
+    if not is_integer(dst.dtype):
+        element = builder.pure(arith.BitcastOp, [element], IntegerType(width))
+    word = element if width == 32 else builder.pure(arith.ExtUIOp, [element], i32)
+    if width == 8:
+        word, width = builder.pure(arith.MuliOp, [word, builder.constant(0x101, i32)], i32), 16
+    zero, one, blocks = (builder.constant(n, i64) for n in (0, 1, dst.type.size_bytes // BLOCK_BYTES))
+    start, bits = dst.pointer(f"ui{width}"), IntegerAttr(width, i64)
+    builder.emit("raw_fill_l1", start, zero, word, one, blocks, zero, fill_word_bits=bits)
 
 
 @lanewise(expand.TRowExpandOp, needs=Needs.ROW)
