@@ -11,7 +11,9 @@ from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.tile import MX_GROUP, SCALE_FRACTAL, Tile, shape_text
 from ptoas.dialects.pto.types import tile_of
 
-_K_UNIT = 64
+MX_K_UNIT = 64
+BYTES_PER_SCALE_ADDRESS = 16
+"""The cube looks for a matrix's MX scales at the matrix's address divided by this."""
 
 
 def _scale_shapes(matrix: Tile) -> tuple[tuple[int | None, ...], ...]:
@@ -60,7 +62,7 @@ class MxMatmulOp(MatmulOp):
         for name, tile in rules.tiles(self, "lhs", "rhs"):
             rules.require(tile.dtype != "f8E4M3", f"expects {name} to be f8E4M3FN, not f8E4M3, which has infinities")
             k = tile.cols if name == "lhs" else tile.rows
-            rules.require(k % _K_UNIT == 0, f"expects {name}'s physical K to be a multiple of {_K_UNIT}, not {k}")
+            rules.require(k % MX_K_UNIT == 0, f"expects {name}'s physical K to be a multiple of {MX_K_UNIT}, not {k}")
             rules.require(0 not in tile.valid_shape, f"expects {name} to have valid elements")
         for name, scale, matrix in self._scales():
             _check_scale_shape(name, scale, matrix)

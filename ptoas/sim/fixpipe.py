@@ -1,10 +1,11 @@
-"""What happens to an accumulator on its way out: a ReLU, a scale, and the rounding to another type."""
+"""What happens to an accumulator on its way out: a scale, a ReLU, and the rounding to another type."""
 
 import numpy as np
 
 from ptoas.dialects.pto.attributes import CompactMode, ReluPreMode
-from ptoas.dialects.pto.dtypes import family
+from ptoas.dialects.pto.dtypes import family, is_integer
 from ptoas.dialects.pto.fixpipe import FixpipeOp
+from ptoas.dialects.pto.scale_words import FACTOR, IS_SIGNED, OFFSET, SHIFT, Bits
 from ptoas.dialects.pto.target import Space, planned_alignment, round_up
 from ptoas.dialects.pto.tile import BOX_LINES
 from ptoas.sim.core import Core
@@ -12,12 +13,6 @@ from ptoas.sim.elements import Array, bits_of, numpy_dtype
 from ptoas.sim.handles import Pair, Pointer, TileRef
 from ptoas.sim.memory import RunError
 from ptoas.sim.numbers import convert
-
-# The fields of a 64-bit scale word. Its low half is an f32 factor, of which the top 19 bits count.
-_FACTOR_MASK = 0xFFFFE000
-_SHIFT_AT, _SHIFT_BITS = 32, 4
-_OFFSET_AT, _OFFSET_BITS = 37, 9
-_IS_SIGNED_AT = 46
 
 
 class ProductRows(dict[int, int]):
@@ -31,7 +26,7 @@ def scale_words(core: Core, scale: TileRef | int, cols: int) -> Array:
     if scale.type.element_bytes != 8:
         core.launch.warn(core.op, f"has scales of {scale.type.dtype}, but the library wants 64-bit words")
         factors = convert(core.read(scale, (1, cols)), scale.type.dtype, "f32")
-        return bits_of(factors).astype(np.uint64) | np.uint64(1 << _IS_SIGNED_AT)
+        return bits_of(factors).astype(np.uint64) | np.uint64(IS_SIGNED.unit)
     start = scale.start - scale.start % planned_alignment(Space.SCALING)
     if start != scale.start:
         core.launch.warn(core.op, f"has its scales at {scale.start}, but the fixpipe reads them from {start}")
@@ -39,26 +34,49 @@ def scale_words(core: Core, scale: TileRef | int, cols: int) -> Array:
 
 
 def convert_accumulator(
-    values: Array, source_dtype: str, target_dtype: str, words: Array | None = None, *, relu: bool = False
+    values: Array,
+    source_dtype: str,
+    target_dtype: str,
+    words: Array | None = None,
+    *,
+    relu: bool = False,
+    slopes: Array | None = None,
+    saturate: bool | None = None,
 ) -> Array:
-    """`words` come from `scale_words`. Only a scaled result saturates."""
+    """Scales, applies the ReLU, and rounds. Unless `saturate` says otherwise, only a scaled result saturates.
+
+    `words` come from `scale_words`. `slopes` are words too, whose factors multiply what is negative.
+    """
     if family(source_dtype) == "i32":
         values, source_dtype = values.view(np.int32), "i32"
-    if relu:
+    if words is not None and family(target_dtype) == "i16" and source_dtype == "i32":
+        values = values >> (_field(words, SHIFT) + 1)
+    elif words is not None:
+        values, source_dtype = values.astype(np.float32) * _factors(words), "f32"
+    if slopes is not None:
+        values, source_dtype = np.where(values < 0, values * _factors(slopes), values).astype(np.float32), "f32"
+    elif relu:
         values = np.maximum(values, 0)
-    if words is None:
-        return values if source_dtype == target_dtype else convert(values, source_dtype, target_dtype)
-    if family(target_dtype) == "i16" and source_dtype == "i32":
-        shifted = values >> (_field(words, _SHIFT_AT, _SHIFT_BITS) + 1)
-        return convert(shifted, "i32", "i16", saturate=True).view(numpy_dtype(target_dtype))
-    scaled = values.astype(np.float32) * (words & np.uint64(_FACTOR_MASK)).astype(np.uint32).view(np.float32)
-    if family(target_dtype) != "i8":
-        return convert(scaled, "f32", target_dtype, saturate=True)
-    half = 1 << (_OFFSET_BITS - 1)
-    offset = (_field(words, _OFFSET_AT, _OFFSET_BITS) ^ half) - half
+    if words is not None and family(target_dtype) == "i8":
+        return _as_bytes(values, words).astype(numpy_dtype(target_dtype))
+    if family(source_dtype) == family(target_dtype):
+        return values.view(numpy_dtype(target_dtype))
+    if is_integer(target_dtype):
+        signed = convert(values, source_dtype, family(target_dtype), saturate=words is not None)
+        return signed.view(numpy_dtype(target_dtype))
+    return convert(values, source_dtype, target_dtype, saturate=words is not None if saturate is None else saturate)
+
+
+def _factors(words: Array) -> Array:
+    return (_field(words, FACTOR) << FACTOR.lowest).view(np.float32)
+
+
+def _as_bytes(scaled: Array, words: Array) -> Array:
+    half = 1 << (OFFSET.width - 1)
+    offset = (_field(words, OFFSET) ^ half) - half
     whole = np.clip(convert(scaled, "f32", "i32", saturate=True), -half, half - 1) + offset
-    lowest = -128 * _field(words, _IS_SIGNED_AT, 1)
-    return np.asarray(np.clip(whole, lowest, lowest + 255)).astype(numpy_dtype(target_dtype))
+    lowest = -128 * _field(words, IS_SIGNED)
+    return np.asarray(np.clip(whole, lowest, lowest + 255))
 
 
 def drain(core: Core, op: FixpipeOp, target_dtype: str, shape: Pair, at: Pair = (0, 0)) -> Array:
@@ -80,5 +98,5 @@ def check_product_rows(core: Core, tile: TileRef, *, is_compact: bool = False) -
         core.launch.warn(core.op, f"{message}, and gives other values; keep its valid rows, and make it compact")
 
 
-def _field(words: Array, first: int, bits: int) -> Array:
-    return (words >> np.uint64(first)).astype(np.int32) & ((1 << bits) - 1)
+def _field(words: Array, field: Bits) -> Array:
+    return (words >> np.uint64(field.lowest)).astype(np.int32) & ((1 << field.width) - 1)

@@ -3,27 +3,23 @@
 import numpy as np
 
 from ptoas.dialects.pto.attributes import CompactMode
-from ptoas.dialects.pto.dtypes import is_integer
 from ptoas.dialects.pto.matmul import MatmulOp
-from ptoas.dialects.pto.mx_matmul import TGetScaleAddrOp
+from ptoas.dialects.pto.mx_matmul import BYTES_PER_SCALE_ADDRESS, TGetScaleAddrOp
 from ptoas.dialects.pto.target import Space, round_up
 from ptoas.dialects.pto.tile import BOX_LINES, MX_GROUP
 from ptoas.sim.copies import holds_single_nibbles
 from ptoas.sim.core import Core, simulates
-from ptoas.sim.elements import Array, bits_of, numpy_dtype
+from ptoas.sim.cube import accumulated, with_scales
+from ptoas.sim.elements import Array
 from ptoas.sim.fixpipe import ProductRows
 from ptoas.sim.handles import Pair, TileRef
 from ptoas.sim.memory import RunError
 from ptoas.sim.numbers import decode
 
-_BYTES_PER_SCALE_ADDRESS = 16
-"""The cube looks for a matrix's MX scales at the matrix's address divided by this."""
-_EXPONENT = "!pto.f8E8M0"
-
 
 @simulates(MatmulOp)
 def _multiply(core: Core, op: MatmulOp) -> None:
-    """The sums are made in f64, which is exact for integers, and rounded once. `accPhase` changes no value."""
+    """`accPhase` changes no value."""
     tiles = {name: core.tile(value) for name in (*op.INS, *op.OUTS) if (value := op.operand(name))}
     lhs, rhs, dst = tiles["lhs"], tiles["rhs"], tiles["dst"]
     (m, k), n = (1, rhs.valid[0]) if op.ONE_ROW else lhs.valid, rhs.valid[1]
@@ -37,13 +33,13 @@ def _multiply(core: Core, op: MatmulOp) -> None:
         if acc_in.start != dst.start:
             core.launch.warn(op, "has acc_in and dst at different addresses, but the library adds to what dst holds")
         total += core.read(dst, (m, n))
-    core.write(dst, total.astype(np.int64) if is_integer(dst.type.dtype) else total)
+    core.write(dst, accumulated(total, dst.type.dtype))
     core.state(ProductRows)[dst.start] = round_up(m, BOX_LINES)
 
 
 @simulates(TGetScaleAddrOp)
 def _bind_scales(core: Core, op: TGetScaleAddrOp) -> None:
-    core.tile(op.dst).address = core.tile(op.src).start // _BYTES_PER_SCALE_ADDRESS
+    core.tile(op.dst).address = core.tile(op.src).start // BYTES_PER_SCALE_ADDRESS
 
 
 def _factor(core: Core, name: str, tile: TileRef, scales: TileRef | None, shape: Pair) -> Array:
@@ -54,15 +50,13 @@ def _factor(core: Core, name: str, tile: TileRef, scales: TileRef | None, shape:
         return values
     if scales.type.element_bytes != 1:
         raise RunError(f"has a {name}_scale of {scales.type.dtype}, but the cube reads exponents of one byte")
-    if scales.start != (expected := tile.start // _BYTES_PER_SCALE_ADDRESS):
+    if scales.start != (expected := tile.start // BYTES_PER_SCALE_ADDRESS):
         where = f"at {scales.start}, but a device reads it from {expected}"
         core.launch.warn(core.op, f"has {name}_scale {where}; pto.tget_scale_addr gives it that address")
     rows, cols = shape
     is_left = tile.type.space is Space.LEFT
     codes = core.read(scales, (rows, -(-cols // MX_GROUP)) if is_left else (-(-rows // MX_GROUP), cols))
-    factors = decode(bits_of(codes).view(numpy_dtype(_EXPONENT)), _EXPONENT)
-    scaled: Array = values * factors.repeat(MX_GROUP, axis=int(is_left))[:rows, :cols]
-    return scaled
+    return with_scales(values, codes, axis=int(is_left))
 
 
 def _check_pitch(core: Core, name: str, tile: TileRef, shape: Pair) -> None:
