@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation
+from xdsl.rewriter import Rewriter
 
 from ptoas.dialects.diagnostics import about, op_error
 from ptoas.dialects.pto.attributes import KernelKind, KernelKindAttr
@@ -25,7 +26,7 @@ _PRIVATE = StringAttr("private")
 def as_container(module: ModuleOp) -> ModuleOp:
     """A function that both kinds of core run is in both modules, under one name."""
     calls, has_entry = CallGraph(module), any(map(is_entry, functions(module)))
-    roots = [each for each in functions(module) if each not in calls.called or is_entry(each)]
+    roots = [x for x in functions(module) if not x.is_declaration and (x not in calls.called or is_entry(x))]
     kinds = {root: _kinds(reached([root], calls.callees)) for root in roots}
     children = []
     for kind in (KernelKind.Vector, KernelKind.Cube):
@@ -76,8 +77,7 @@ def _copy_for(function: FuncOp, kind: KernelKind, calls: CallGraph) -> FuncOp:
         if (other := kernel_kind(calls.callee(call))) not in (None, kind):
             if any(result.first_use for result in call.results):
                 raise op_error(call, f"takes results from a {other} function, so it must be in a pto.section.{other}")
-            call.detach()
-            call.erase()
+            Rewriter.erase_op(call)
     for op in copy.walk() if not kernel_kind(function) else ():
         if isinstance(op, PTOOp) and (needed := next(_needed_by(op), kind)) is not kind:
             raise op_error(
@@ -93,6 +93,4 @@ def _copy_for(function: FuncOp, kind: KernelKind, calls: CallGraph) -> FuncOp:
 def _can_be_launched(function: FuncOp) -> bool:
     signature = function.function_type
     from_host = (is_scalar(x) or ((to := as_pointer(x)) and to.space is Space.GM) for x in signature.inputs)
-    return (
-        function.sym_visibility != _PRIVATE and not function.is_declaration and not signature.outputs and all(from_host)
-    )
+    return function.sym_visibility != _PRIVATE and not signature.outputs and all(from_host)

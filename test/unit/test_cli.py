@@ -147,7 +147,9 @@ def test_version(ptoas, monkeypatch):
     assert ptoas("--version") == (1, "", "ptoas: error: PTOAS_REPORTED_VERSION must look like 0.61, not 'newest'\n")
 
 
-@pytest.mark.parametrize("argument", ["--help", "--version", "--zzz", "--emit-vpto", "absent.pto", "migrate k.pto"])
+@pytest.mark.parametrize(
+    "argument", ["--help", "--version", "--zzz", "--emit-vpto-llvm-ir", "absent.pto", "migrate k.pto"]
+)
 def test_what_needs_no_compile_does_not_import_xdsl(argument):
     command = [sys.executable, "-X", "importtime", "-m", "ptoas", *argument.split()]
     run = subprocess.run(command, capture_output=True, text=True)

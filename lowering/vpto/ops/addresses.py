@@ -3,7 +3,7 @@
 from xdsl.ir import SSAValue
 
 from ptoas.dialects.pto.buffers import TileBufAddrOp
-from ptoas.dialects.pto.pointers import IntToPtrOp, PtrToIntOp
+from ptoas.dialects.pto.pointers import IntToPtrOp, PointerCastOp, PtrToIntOp
 from ptoas.dialects.pto.scalars import TGetValOp, TSetValOp
 from ptoas.dialects.vpto.addresses import TensorViewAddrOp
 from ptoas.lowering.vpto.builder import Builder
@@ -22,8 +22,8 @@ def _view_pointer(builder: Builder, op: TensorViewAddrOp) -> list[SSAValue]:
 
 
 @expands(PtrToIntOp, IntToPtrOp)
-def _cast(builder: Builder, op: PtrToIntOp | IntToPtrOp) -> list[SSAValue]:
-    return [builder.value("castptr", op.operands[0], result=op.result.type)]
+def _cast(builder: Builder, op: PointerCastOp) -> list[SSAValue]:
+    return [builder.value("castptr", op.operands[0], result=op.results[0].type)]
 
 
 @expands(TGetValOp)

@@ -58,7 +58,11 @@ def _add(builder: Builder, op: TNotifyOp, signal: SSAValue, value: SSAValue) -> 
 
 
 @expands(TTestOp)
-def _test(builder: Builder, op: SignalTestOp) -> list[SSAValue]:
+def _test(builder: Builder, op: TTestOp) -> list[SSAValue]:
+    return [_is_met(builder, op)]
+
+
+def _is_met(builder: Builder, op: SignalTestOp) -> SSAValue:
     """It reads past the data cache, where another device's store would not show."""
     view, value = view_operand(builder, op.signal), _value(builder, op)
     relation = op.cmp.data.value if op.cmp.data in (WaitCmp.EQ, WaitCmp.NE) else f"s{op.cmp.data.value}"
@@ -71,11 +75,11 @@ def _test(builder: Builder, op: SignalTestOp) -> list[SSAValue]:
             loop.carried = [all_met(axis + 1, offset + loop.counter * view.strides[axis], loop.carried[0])]
         return loop.carried[0]
 
-    return [all_met(0, builder.index(0), builder.constant(1, i1))]
+    return all_met(0, builder.index(0), builder.constant(1, i1))
 
 
 @expands(TWaitOp)
 def _wait(builder: Builder, op: TWaitOp) -> None:
     builder.insert(scf.WhileOp([], [], Region(test := Block()), Region(Block([scf.YieldOp()]))))
     with builder.inside(test):
-        builder.insert(scf.ConditionOp(builder.pure(arith.XOrIOp, [*_test(builder, op), builder.constant(1, i1)], i1)))
+        builder.insert(scf.ConditionOp(builder.pure(arith.XOrIOp, [_is_met(builder, op), builder.constant(1, i1)], i1)))
