@@ -10,7 +10,10 @@ from hypothesis import strategies as st
 
 from ptoas.dialects.diagnostics import CompileError
 from ptoas.sim.elements import numpy_dtype
+from ptoas.sim.launch import Settings
 from support.compiling import compile_text, parse
+from support.moving import NZ, Kernel, listed
+from support.simulating import run_text
 from support.tile_kernels import Vec, run_ops, tile_kernel
 
 INTEGERS = "i8 ui8 i16 ui16 i32 ui32"
@@ -282,6 +285,19 @@ def test_dst_may_be_a_source(op):
     tiles = {"a": Vec(numbers(rng, (4, 72), "f32"), (4, 70))}
     tiles["b"] = Vec(numbers(rng, (4, 72), "f32"), (4, 70) if op == "tsub" else (2, 9))
     assert_levels_agree(statement(op, "b a", "a"), tiles)
+
+
+@pytest.mark.parametrize("dtype", ["i8", "f16", "f32"])
+def test_texpands_fills_a_mat_tile(dtype):
+    kernel, held = Kernel(), numpy_dtype(dtype)
+    scalar = kernel.number(-3 if dtype == "i8" else -3.0, dtype)
+    filled = kernel.op("texpands", scalar, kernel.tile("mat", (32, 32), dtype, NZ, at=8192))
+    left = kernel.op("tmov", filled, kernel.tile("left", (32, 32), dtype, NZ))
+    operands = listed(left, kernel.operand("right", np.eye(32, dtype=held)))
+    product = kernel.op("tmatmul", operands, kernel.acc((32, 32), "i32" if dtype == "i8" else "f32"))
+    found = kernel.stored(product, (32, 32), np.int32 if dtype == "i8" else np.float32)
+    run_text(kernel.text, *kernel.buffers, arch="a5", backend="vpto", settings=Settings(backend="vpto"))
+    assert (found == -3).all()
 
 
 def loop_depths(body, **tiles):
