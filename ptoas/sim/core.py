@@ -70,6 +70,8 @@ class Core(Interpreter):
         """What the running op has loaded and stored."""
         self._scratch: tuple[Touch, ...] = ()
         self._changed: dict[Region, Array] = {}
+        self.atomic: str | None = None
+        """How the running op has combined its stores with what was in gm."""
         self._runs = 0
         self._trips: Trips = ()
         self._trip_counts: Counter[Operation] = Counter()
@@ -200,7 +202,7 @@ class Core(Interpreter):
         self._is_issued, phases = True, self.launch.phases(self.op)
         for phase in phases:
             touches = (*self.touches, *self._scratch) if len(phases) == 1 else tuple(self._touches_of(phase))
-            work = Work(self.id, self.op, phase, touches, self._runs, self._trips, self._changed)
+            work = Work(self.id, self.op, phase, touches, self._runs, self._trips, self._changed, self.atomic)
             for observer in self.launch.observers:
                 observer.on_work(work)
 
@@ -280,7 +282,7 @@ class Core(Interpreter):
     def _run_on_pipes(self, handler: Handler[Any], op: Any, scratch: tuple[Access, ...]) -> Any:
         if self.within_work:
             return self.within_work(handler, op)
-        self.touches, self._changed, self._is_issued = [], {}, False
+        self.touches, self._changed, self._is_issued, self.atomic = [], {}, False, None
         self._runs += 1
         self.launch.count_work()
         for check in self.before_work:

@@ -47,6 +47,8 @@ class Work(NamedTuple):
     trips: Trips = ()
     changed: Mapping[Region, Array] = {}
     """If races are sought: for each store outside the core's own memories, the elements that got a new value."""
+    atomic: str | None = None
+    """How its stores to gm combine, if a control register says so and not the op."""
 
 
 class Signal:

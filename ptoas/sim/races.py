@@ -146,7 +146,7 @@ class RaceDetector(Observer):
     def _sites(self, work: Work) -> Iterator[tuple[_Site, Region]]:
         if work.op not in self._atomics:
             self._atomics[work.op] = _atomic_operation(work.op)
-        atomic = self._atomics[work.op]
+        atomic = work.atomic or self._atomics[work.op]
         updated = {region.memory for region, role in work.touches if role is Role.WRITE} if atomic else ()
         for region, role in work.touches:
             memory, use = region.memory, _READ if role is Role.READ else _WRITE

@@ -53,7 +53,7 @@ def control(core: Core) -> Control:
 
 def store_atomically(core: Core, region: Region, values: Array, dtype: str, op: str) -> None:
     """The region's elements are of `dtype`, and so are the bits of `values`."""
-    old = core.load(region, dtype)
+    old, core.atomic = core.load(region, dtype), op
     core.store(region, ATOMIC_OPS[op](old, bits_of(values).view(old.dtype)))
 
 
