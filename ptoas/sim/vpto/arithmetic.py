@@ -10,7 +10,7 @@ from ptoas.dialects.vpto.types import REGISTER_BYTES, VRegType, vreg_of
 from ptoas.sim import lanes as each
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array, bits_of
-from ptoas.sim.vpto.registers import active, as_mask, lanes, reinterpreted
+from ptoas.sim.vpto.registers import active, as_mask, lanes, reinterpreted, selected
 
 
 def _on_bits(function: each.Function) -> each.Function:
@@ -128,8 +128,7 @@ def _compare(core: Core, op: comparisons.CompareOp) -> Array:
 
 @simulates(comparisons.VSelOp)
 def _select(core: Core, op: comparisons.VSelOp) -> Array:
-    is_first = active(core, op.mask)
-    return np.where(is_first, lanes(core, op.src0, is_first), lanes(core, op.src1, ~is_first))
+    return selected(core, active(core, op.mask), op.src0, op.src1)
 
 
 @simulates(unmasked.VBitcastOp)

@@ -14,7 +14,8 @@ from ptoas.sim.vpto.traffic import Fetch, Traffic
 class _Loaded(np.ndarray[Any, Any]):
     """A register straight from vec. A load fetches all its lanes, but only those that get used count as read."""
 
-    fetch: Fetch | None = None
+    origins: tuple[tuple[Fetch, Array | None], ...] = ()
+    """Each load, with the bytes that came from it, or None for all."""
 
 
 class SpecialRegisters:
@@ -26,9 +27,32 @@ class SpecialRegisters:
 
 
 def loaded(fetch: Fetch, values: Array, dtype: str) -> Array:
-    register = values.view(numpy_dtype(dtype), _Loaded)
-    register.fetch, register.flags.writeable = fetch, False
+    return _traced(values.view(numpy_dtype(dtype)), ((fetch, None),))
+
+
+def _traced(values: Array, origins: tuple[tuple[Fetch, Array | None], ...]) -> Array:
+    register = values.view(_Loaded)
+    register.origins, register.flags.writeable = origins, False
     return register
+
+
+def _among(flags: Array | None, own: Array | None) -> Array | None:
+    """The bytes of some lanes that are also among `own`."""
+    if flags is None:
+        return own
+    spread = flags.repeat(REGISTER_BYTES // flags.size)
+    return spread if own is None else spread & own
+
+
+def selected(core: Core, is_first: Array, first: SSAValue, second: SSAValue) -> Array:
+    """Each lane from one of two registers. That is no use of them yet."""
+    origins = tuple(
+        (fetch, _among(flags, own))
+        for value, flags in ((first, is_first), (second, ~is_first))
+        for fetch, own in getattr(core[value], "origins", ())
+    )
+    kept = tuple((fetch, own) for fetch, own in origins if own is not None and own.any())
+    return _traced(np.where(is_first, core[first], core[second]), kept)
 
 
 def lanes(core: Core, value: SSAValue, mask: SSAValue | Array | None = None) -> Array:
@@ -36,20 +60,16 @@ def lanes(core: Core, value: SSAValue, mask: SSAValue | Array | None = None) -> 
     register: Array = core[value]
     if not isinstance(register, _Loaded):
         return register
-    if register.fetch is not None:
-        used = active(core, mask) if isinstance(mask, SSAValue) else mask
-        if used is not None and used.size != REGISTER_BYTES:
-            used = used.repeat(REGISTER_BYTES // used.size)
-        core.part(Traffic).use(register.fetch, used)
+    used = active(core, mask) if isinstance(mask, SSAValue) else mask
+    for fetch, own in register.origins:
+        core.part(Traffic).use(fetch, _among(used, own))
     return register.view(np.ndarray)
 
 
 def reinterpreted(core: Core, value: SSAValue, dtype: str) -> Array:
     """A register's bytes as other lanes. That is no use of them yet."""
     register: Array = core[value]
-    if isinstance(register, _Loaded) and register.fetch is not None:
-        return loaded(register.fetch, register, dtype)
-    return register.view(numpy_dtype(dtype))
+    return _traced(register.view(numpy_dtype(dtype)), getattr(register, "origins", ()))
 
 
 def active(core: Core, mask: SSAValue, width: int | None = None) -> Array:
