@@ -2,7 +2,9 @@
 
 from xdsl.ir import SSAValue
 
+from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto.buffers import TileBufAddrOp
+from ptoas.dialects.pto.frontend_queues import ReserveBufferOp
 from ptoas.dialects.pto.pointers import IntToPtrOp, PointerCastOp, PtrToIntOp
 from ptoas.dialects.pto.scalars import TGetValOp, TSetValOp
 from ptoas.dialects.vpto.addresses import TensorViewAddrOp
@@ -14,6 +16,13 @@ from ptoas.lowering.vpto.operands import tile_operand, view_operand
 @expands(TileBufAddrOp)
 def _tile_pointer(builder: Builder, op: TileBufAddrOp) -> list[SSAValue]:
     return [tile_operand(builder, op.src).pointer()]
+
+
+@expands(ReserveBufferOp)
+def _reserved(builder: Builder, op: ReserveBufferOp) -> list[SSAValue]:
+    if (base := op.number("base")) is None:
+        raise op_error(op, "has no address yet; run pto-plan-memory first")
+    return [builder.constant(base, op.results[0].type)]
 
 
 @expands(TensorViewAddrOp)
