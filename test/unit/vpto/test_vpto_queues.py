@@ -5,10 +5,14 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from ptoas.options import Options
+from ptoas.pipeline import Compilation
+from ptoas.sim.arguments import find_entry
 from ptoas.sim.events import Observer
 from ptoas.sim.launch import Settings
+from ptoas.sim.run import simulate
+from ptoas.text.source import Source
 from support.compiling import compile_text
-from support.simulating import run_text
 
 NZ = "blayout=col_major, slayout=row_major"
 MAT, LEFT = (f"!pto.tile_buf<{space}, 32x32xf16, {NZ}>" for space in ("mat", "left"))
@@ -119,10 +123,11 @@ def squares(split, slots, *, both_ways, through_gm=False, frees=True):
 )
 def test_entries_arrive_with_no_race_and_no_semaphore_is_left_set(text, rounds):
     printed = compile_text(text, arch="a5", backend="vpto", level="level2", insert_sync=True, emit_vpto=True)
+    entry = find_entry(Compilation(Source("printed.pto", printed), Options()).lower(), None)
     for count in rounds:
         x = np.random.default_rng(count).integers(-4, 5, (12, 32, 32)).astype(np.float16)
         y, semaphores = np.zeros(x.shape, np.float32), Semaphores()
-        settings = Settings(backend="vpto", races=True)
-        assert run_text(printed, x, y, None, 32 * count, settings=settings, observers=[semaphores]) == []
+        simulate(entry, [x, y, None, 32 * count], Settings(backend="vpto", races=True), warnings := [], [semaphores])
+        assert warnings == []
         np.testing.assert_array_equal(y[:count], (x.astype(int) @ x.astype(int))[:count])
         assert not any(semaphores.left.values()) and bool(semaphores.left) == bool(count)
