@@ -61,11 +61,12 @@ def _kinds(launched: list[FuncOp]) -> set[KernelKind]:
 
 
 def _needed_by(op: PTOOp) -> Iterator[KernelKind]:
+    """Upstream takes a copy from vec to mat on either kind of core."""
     pipes = set(op.pipes(Arch.A5))
     spaces = {pointer.space for each in op.operand_types if (pointer := as_pointer(each))}
     if pipes.intersection(CUBE_ONLY_PIPES) or (Pipe.MTE2 in pipes and Space.MAT in spaces):
         yield KernelKind.Cube
-    elif pipes.intersection(VECTOR_ONLY_PIPES) or (pipes and Space.VEC in spaces):
+    elif pipes.intersection(VECTOR_ONLY_PIPES) or (pipes and Space.VEC in spaces and Space.MAT not in spaces):
         yield KernelKind.Vector
 
 
