@@ -124,7 +124,8 @@ def _feed_scaling(builder: Builder, op: TileMoveOp) -> None:
     order, side = (1, Space.LEFT) if is_left else (-1, Space.RIGHT)
     (lines, depth), (line, group) = _extent(builder, dst)[::order], corner_of(builder, op)[::order]
     pairs, pitch = depth.in_units_of(2), -(-src.type.shape[is_left] // 2)
-    source, controls = src.pointer(), [line // BOX_LINES, group // 2, lines.in_units_of(BOX_LINES), pairs, pitch, pairs]
+    source = src.pointer()
+    controls: list[Int | int] = [line // BOX_LINES, group // 2, lines.in_units_of(BOX_LINES), pairs, pitch, pairs]
     if is_left and kind.rows == 1:
         expect(builder, src.type.rows == 1, "one row of scales from a src of several")
         source, blocks = src.pointer(elements=group), -(-kind.cols // BLOCK_BYTES)

@@ -107,5 +107,5 @@ def _finite(values: Array, dtype: str) -> Array:
 def _as_tf32(values: Array, mode: Tf32Mode) -> Array:
     bits, half = bits_of(values), 1 << _TF32_DROPPED_BITS - 1
     nudge = half if mode is Tf32Mode.RoundAway else half - 1 + (bits >> _TF32_DROPPED_BITS & 1)
-    rounded = ((bits + nudge) >> _TF32_DROPPED_BITS << _TF32_DROPPED_BITS).view(np.float32)
+    rounded = np.asarray((bits + nudge) // (2 * half) * (2 * half)).view(np.float32)
     return np.where(np.isfinite(values), rounded, values)
