@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
+from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES
 from ptoas.dialects.pto.target import BLOCK_BYTES
 from ptoas.dialects.vpto.types import VRegType, lanes_of, vreg_of
@@ -12,6 +13,7 @@ from ptoas.lowering.vpto.builder import Int
 from ptoas.lowering.vpto.hoisting import hoisting_scope
 from ptoas.lowering.vpto.lanewise import Lanes, Needs, Run, along_lines, element_strides
 from ptoas.lowering.vpto.operands import TileOperand
+from ptoas.lowering.vpto.overlapping import are_apart
 
 _SHORT_OFFSETS = 1 << 16
 
@@ -22,6 +24,11 @@ def unsigned(size: int) -> str:
 
 def _bits_pointer(tile: TileOperand) -> SSAValue:
     return tile.pointer(unsigned(tile.type.element_bytes))
+
+
+def refuse_in_place(src: TileOperand, dst: TileOperand) -> None:
+    if src.address.is_surely(dst.address):
+        raise op_error(dst.builder.origin, "has dst at src's address, so VPTO would overwrite unread elements")
 
 
 def _has_short_offsets(tile: TileOperand) -> bool:
@@ -94,9 +101,11 @@ def copy_lines(src: Grid, dst: Grid, lines: Int, length: Int) -> None:
     builder, size = dst.tile.builder, dst.tile.type.element_bytes
     takes_halves = src.step == 2 and dst.step == 1 and _pairs_of(src).is_aligned(lines)
     width = size if takes_halves else max(src.lane_bytes, dst.lane_bytes)
+    # In the order of memory, elements that only move towards the start may stay in one tile.
+    needs = Needs.COLUMN if are_apart(src.tile, dst.tile) else Needs.ROW
     with (
         hoisting_scope(builder),
-        along_lines(builder, unsigned(width), Run.ACROSS, (0, lines), length, Needs.COLUMN) as lanes,
+        along_lines(builder, unsigned(width), Run.ACROSS, (0, lines), length, needs) as lanes,
     ):
         register = _half(lanes, src) if takes_halves else _load(lanes, src, lines)
         _store(lanes, register, dst, lines)

@@ -39,16 +39,23 @@ def _in_row(lanes: Lanes, row: Int) -> Lanes:
     return moved
 
 
-@expands(reduce.ColReduceOp, reduce.TColSumOp)
 def _fold_columns(builder: Builder, op: reduce.ColReduceOp | reduce.TColSumOp) -> None:
     src, fold = tile_operand(builder, op.src), _FOLDS[type(op)]
-    if isinstance(op, reduce.TColSumOp) and op.isBinary:
-        _sum_pairwise(src, op)
-        return
     with _over_columns(src, src.dtype) as lanes:
         with builder.loop(src.rows, start=1, carried=[lanes.of(op.src)]) as loop:
             loop.carried = [lanes.apply(fold.combine, *loop.carried, _in_row(lanes, loop.counter).of(op.src))]
         lanes.store(loop.carried[0], op.dst)
+
+
+expands(reduce.ColReduceOp)(_fold_columns)
+
+
+@expands(reduce.TColSumOp)
+def _sum_columns(builder: Builder, op: reduce.TColSumOp) -> None:
+    if op.isBinary:
+        _sum_pairwise(tile_operand(builder, op.src), op)
+    else:
+        _fold_columns(builder, op)
 
 
 def _sum_pairwise(src: TileOperand, op: reduce.TColSumOp) -> None:

@@ -18,7 +18,7 @@ from ptoas.lowering.vpto.integers import shifted
 from ptoas.lowering.vpto.lanewise import Lanes, Needs, Run, along_lines, element_strides, over_valid_region
 from ptoas.lowering.vpto.operands import TileOperand, tile_operand
 from ptoas.lowering.vpto.ops.row_folds import along_row
-from ptoas.lowering.vpto.strided import Grid, copy_lines, gathered, unsigned
+from ptoas.lowering.vpto.strided import Grid, copy_lines, gathered, refuse_in_place, unsigned
 
 
 def _first(pattern: MaskPattern) -> int:
@@ -35,6 +35,7 @@ def _picked(op: SelectionOp, tile: TileOperand) -> Grid:
 def _gather(builder: Builder, op: gather.TGatherOp) -> None:
     src, dst = tile_operand(builder, op.src), tile_operand(builder, op.dst)
     if op.indices:
+        refuse_in_place(src, dst)
         indices = tile_operand(builder, op.indices)
         dtype = unsigned(max(indices.type.element_bytes, dst.type.element_bytes))
         with hoisting_scope(builder), over_valid_region(dst, [indices], Needs.NOTHING, dtype) as lanes:
@@ -114,6 +115,7 @@ def _gather_blocks(builder: Builder, op: gather.TGatherBOp) -> None:
     src, table, dst = (tile_operand(builder, value) for value in (op.src, op.offsets, op.dst))
     if not dst.type.is_row_major or (src.address.known or 0) % BLOCK_BYTES:
         raise op_error(op, f"needs a row_major dst and a {BLOCK_BYTES}-byte aligned src in VPTO")
+    refuse_in_place(src, dst)
     # The offsets are 32-bit integers, whatever the type of their tile.
     words, pitch, per_block = table.pointer("ui32"), element_strides(table)[0], BLOCK_BYTES // dst.type.element_bytes
     is_aligned = (table.address.known or 0) % BLOCK_BYTES == pitch * DTYPE_BYTES["ui32"] % BLOCK_BYTES == 0
@@ -132,6 +134,7 @@ def _gather_blocks(builder: Builder, op: gather.TGatherBOp) -> None:
 def _scatter(builder: Builder, op: gather.TScatterOp) -> None:
     src, dst = tile_operand(builder, op.src), tile_operand(builder, op.dst)
     if op.maskPattern is None or op.maskPattern.data is not MaskPattern.P1111:
+        refuse_in_place(src, dst)
         _clear(dst)
     if op.indexes is None:
         copy_lines(Grid.of(src), _picked(op, dst), src.rows, src.cols)

@@ -12,12 +12,13 @@ from ptoas.lowering.vpto.hoisting import hoisting_scope
 from ptoas.lowering.vpto.integers import shifted
 from ptoas.lowering.vpto.lanewise import Lanes, Needs, Run, along_lines
 from ptoas.lowering.vpto.operands import tile_operand
-from ptoas.lowering.vpto.strided import Grid, copy_lines, gathered
+from ptoas.lowering.vpto.strided import Grid, copy_lines, gathered, refuse_in_place
 
 
 @expands(rearrange.TTransOp)
 def _transpose(builder: Builder, op: rearrange.TTransOp) -> None:
     src, dst = tile_operand(builder, op.src), tile_operand(builder, op.dst)
+    refuse_in_place(src, dst)
     if dst.type.is_row_major:
         copy_lines(Grid.of(src).transposed(), Grid.of(dst), src.cols, src.rows)
     else:

@@ -211,6 +211,11 @@ def test_patterns(rng, dtype, pattern, axis, cols, dynamic):
     agree(by_pattern("tscatter", pattern, axis), dynamic, s=dense, d=sparse)
 
 
+def test_a_pattern_gathers_in_place(rng):
+    body = by_pattern("tgather", "P1010", "row").replace("%d : $d", "%s : $s")
+    agree(body, s=vec(rng, "f32", (3, 256), (3, 256)))
+
+
 @pytest.mark.parametrize(
     ("dtype", "bound", "mode"),
     [
@@ -291,6 +296,7 @@ def test_histograms(rng, size, byte):
     ("body", "message"),
     [
         (PAIRWISE, "needs a tmp of 4 rows"),
+        ("pto.ttrans ins(%s : $s) outs(%s : $s)", "has dst at src's address"),
         (
             "pto.mgather ins(%t.part, %s : !pto.partition_tensor_view<8x32xi8>, $s) outs(%b : $b)"
             "{coalesce = #pto<coalesce elem>}",
