@@ -17,6 +17,7 @@ from ptoas.dialects.pto.base import Operands, PTOOp, constant_of
 from ptoas.dialects.pto.target import Space
 from ptoas.dialects.pto.types import Pointer, PtrType
 from ptoas.dialects.vpto import VPTO
+from ptoas.dialects.vpto.scopes import ScopeOp
 
 INDEX = IndexType()
 _RELATIONS = {"eq": operator.eq, "ne": operator.ne, "slt": operator.lt, "sle": operator.le}
@@ -110,6 +111,8 @@ class Builder:
         self.function = function
         self.origin: Operation = function
         """The op that is being expanded, whose position the new ops get."""
+        self.scopes: list[ScopeOp] = []
+        """Those that it has written."""
         self._point = InsertPoint.at_start(function.body.block)
         self._constants: dict[Attribute, SSAValue] = {}
         self._pure: dict[tuple[object, ...], SSAValue] = {}
@@ -120,6 +123,8 @@ class Builder:
     def insert(self, op: Operation) -> Sequence[SSAValue]:
         op.location = self.origin.location
         Rewriter.insert_op(op, self._point)
+        if isinstance(op, ScopeOp):
+            self.scopes.append(op)
         return op.results
 
     def index(self, value: "Int | int | SSAValue") -> Int:

@@ -9,11 +9,15 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ptoas.dialects.diagnostics import op_error
-from ptoas.dialects.pto.base import functions
+from ptoas.dialects.pto.base import PTOOp, functions
+from ptoas.dialects.pto.target import Arch
 from ptoas.dialects.pto.types import TileBufType, ViewType
 from ptoas.dialects.pto.views import PartitionViewOp
+from ptoas.lowering.analysis.footprints import Footprints
+from ptoas.lowering.analysis.values import Values
 from ptoas.lowering.simplify import Simplify
 from ptoas.lowering.vpto import ops
+from ptoas.lowering.vpto.barriers import place_barriers
 from ptoas.lowering.vpto.builder import Builder
 from ptoas.lowering.vpto.expansions import expansion_for
 from ptoas.lowering.vpto.ops.coordination import flush_scalar_stores
@@ -42,11 +46,15 @@ class ExpandTileOps(ModulePass):
 
 def _expand(function: FuncOp) -> bool:
     """Whether there was anything to expand."""
-    builder = Builder(function)
+    builder, footprints = Builder(function), Footprints(function, Values())
     found = [(op, expansion) for op in function.walk() if (expansion := expansion_for(type(op)))]
     for op, expansion in found:
         builder.stand_before(op)
-        Rewriter.replace_op(op, [], expansion(builder, op) or [])
+        written = len(builder.scopes)
+        results = expansion(builder, op) or []
+        for scope in builder.scopes[written:]:
+            place_barriers(scope, op.accesses(Arch.A5) if isinstance(op, PTOOp) else [], footprints)
+        Rewriter.replace_op(op, [], results)
     return bool(found)
 
 
