@@ -209,7 +209,7 @@ def along_lines(
         yield Lanes(builder, dtype, run, row, col, elements_left(builder, length, start, lanes_of(dtype)))
 
 
-def _is_one_stretch(dst: TileOperand, tiles: Sequence[TileOperand]) -> bool:
+def is_one_stretch(dst: TileOperand, tiles: Sequence[TileOperand]) -> bool:
     """Whether dst's valid region has no gaps in memory, and each element has the same offset in all the tiles."""
     layouts = {(tile.type.blayout, tile.type.slayout, tile.type.box, tile.pitch) for tile in (dst, *tiles)}
     if dst.type.is_boxed:
@@ -222,7 +222,7 @@ def over_valid_region(
 ) -> AbstractContextManager[Lanes]:
     """The loops over dst, as few as these other tiles allow. The lanes are of `dtype`, by default dst's."""
     builder, dtype = dst.builder, dtype or dst.dtype
-    if needs is Needs.NOTHING and _is_one_stretch(dst, tiles):
+    if needs is Needs.NOTHING and is_one_stretch(dst, tiles):
         return along_lines(builder, dtype, Run.FLAT, (0, 1), dst.rows * dst.cols, needs)
     if dst.type.is_row_major:
         return along_lines(builder, dtype, Run.ACROSS, (0, dst.rows), dst.cols, needs)

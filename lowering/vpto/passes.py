@@ -6,6 +6,7 @@ from xdsl.passes import ModulePass
 
 from ptoas.lowering.vpto.arrays import PromoteArrays
 from ptoas.lowering.vpto.expand import ExpandTileOps
+from ptoas.lowering.vpto.fusion.fuse import FuseTileOps
 from ptoas.lowering.vpto.handles import MakeHandlesStatic
 from ptoas.lowering.vpto.kinds import GatherSections, InlineHandles, InlineHelpers
 from ptoas.lowering.vpto.queues import ExpandQueues
@@ -23,9 +24,11 @@ PREPARATION: tuple[type[ModulePass], ...] = (
 )
 """From tile ops to tile ops, whose operands an expansion can read."""
 
-PASSES: tuple[type[ModulePass], ...] = (*FOR_HAND_WRITTEN, *PREPARATION, ExpandTileOps)
+PASSES: tuple[type[ModulePass], ...] = (*FOR_HAND_WRITTEN, *PREPARATION, FuseTileOps, ExpandTileOps)
 
 
 def usual_passes(op_fusion: bool) -> Iterator[ModulePass]:
     yield from (each() for each in PREPARATION)
+    if op_fusion:
+        yield FuseTileOps()
     yield from (ExpandTileOps(), InferVectorScopes())

@@ -11,13 +11,14 @@ from ptoas.dialects.pto.convert import TCvtOp
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES, family
 from ptoas.dialects.pto.quantise import QuantType, TDequantOp, TQuantOp
 from ptoas.dialects.pto.target import BLOCK_BYTES
+from ptoas.dialects.pto.types import element_dtype
 from ptoas.dialects.vpto.conversions import ROUNDINGS
 from ptoas.lowering.vpto import registers
 from ptoas.lowering.vpto.builder import Builder, Int
 from ptoas.lowering.vpto.converting import converted, route, vcvt, widest
 from ptoas.lowering.vpto.expansions import expands
 from ptoas.lowering.vpto.hoisting import hoisting_scope
-from ptoas.lowering.vpto.lanewise import Lanes, Needs, Run, element_strides
+from ptoas.lowering.vpto.lanewise import Formula, Lanes, Needs, Run, element_strides
 from ptoas.lowering.vpto.operands import TileOperand, tile_operand
 from ptoas.lowering.vpto.overlapping import over_elements
 
@@ -30,22 +31,36 @@ def _route(builder: Builder, source: str, target: str, *, saturate: bool) -> Seq
     raise op_error(builder.origin, f"has no expansion into VPTO from {source} to {target}")
 
 
+def _modes(op: TCvtOp) -> tuple[str, bool]:
+    """How it rounds, and whether it saturates."""
+    source, target = element_dtype(op.src), element_dtype(op.dst)
+    saturate = op.sat_mode.data is SaturationMode.ON or not always_heeds_satmode(source, target)
+    return _LETTERS[rounding_for(op.rmode.data, source, target)], saturate
+
+
+def conversion_in_lanes(builder: Builder, op: TCvtOp) -> tuple[str, Formula[TCvtOp]] | None:
+    """The dtype of the lanes and the formula, if each element has one lane and one bit of a mask."""
+    (rounding, saturate), ends = _modes(op), (element_dtype(op.src), element_dtype(op.dst))
+    steps = _route(builder, *ends, saturate=saturate)
+    if "f4" in map(family, ends) or DTYPE_BYTES[widest(steps)] == 8:
+        return None
+    return widest(steps), lambda lanes, op: converted(lanes, lanes.of(op.src), steps, rounding, saturate=saturate)
+
+
 @expands(TCvtOp)
 def _convert(builder: Builder, op: TCvtOp) -> None:
-    src, dst = tile_operand(builder, op.src), tile_operand(builder, op.dst)
-    rounding = _LETTERS[rounding_for(op.rmode.data, src.dtype, dst.dtype)]
-    saturate = op.sat_mode.data is SaturationMode.ON or not always_heeds_satmode(src.dtype, dst.dtype)
-    steps = _route(builder, src.dtype, dst.dtype, saturate=saturate)
+    src, dst, (rounding, saturate) = tile_operand(builder, op.src), tile_operand(builder, op.dst), _modes(op)
     with hoisting_scope(builder):
-        if family(dst.dtype) == "f4":
+        if in_lanes := conversion_in_lanes(builder, op):
+            dtype, formula = in_lanes
+            with over_elements(src, dst, dtype) as lanes:
+                lanes.store(formula(lanes, op), op.dst)
+        elif family(dst.dtype) == "f4":
             _pack_pairs(src, dst, rounding)
         elif family(src.dtype) == "f4":
             _unpack_pairs(src, dst)
-        elif DTYPE_BYTES[widest(steps)] == 8:
-            _convert_doublewords(src, dst, rounding, saturate=saturate)
         else:
-            with over_elements(src, dst, widest(steps)) as lanes:
-                lanes.store(converted(lanes, lanes.of(op.src), steps, rounding, saturate=saturate), op.dst)
+            _convert_doublewords(src, dst, rounding, saturate=saturate)
 
 
 def _offset(lanes: Lanes, tile: TileOperand) -> Int:
