@@ -121,7 +121,8 @@ class Compilation:
             raise CompileError(Diagnostic("error", _NO_OBJECT))
         if instruction := self._ctx.first_vpto_op(module):
             raise op_error(instruction, "is VPTO, which has no C++; compile with --pto-backend=vpto --emit-vpto")
-        return emit_cpp(self._ctx, module)
+        is_planned = options.level in ("level1", "level2") and not options.fixed_addresses and options.passes is None
+        return emit_cpp(self._ctx, module, marks_last_uses=options.op_fusion, is_planned=is_planned)
 
     def _passes(self, module: ModuleOp) -> list[ModulePass]:
         options = self._options

@@ -39,20 +39,24 @@ static AICORE inline void {_TAIL}(PTOAutoSyncTailMode) {{
 """
 
 
-def emit_cpp(ctx: Context, module: ModuleOp) -> str:
+def emit_cpp(ctx: Context, module: ModuleOp, *, marks_last_uses: bool = False, is_planned: bool = False) -> str:
     names = Names()
     # Names that need no change are handed out first, so that a changed one never takes their place.
     in_order = sorted(
         functions(module), key=lambda function: Names().function(function.sym_name.data) != function.sym_name.data
     )
     cpp_names = {function.sym_name.data: names.function(function.sym_name.data) for function in in_order}
-    layouts, parts = view_layouts(module), []
-    for function in CallGraph(module).callees_first:
+    layouts, calls, parts = view_layouts(module), CallGraph(module), []
+    for function in calls.callees_first:
         if (name := cpp_names[function.sym_name.data]) != function.sym_name.data:
             report(
                 ctx, about(function, "warning", f"this name cannot stand in the C++, where the function is '{name}'")
             )
         writer = Writer(arch_of(module), cpp_names, names, tiles_held_by_pointer(function), layouts)
+        if marks_last_uses and not function.is_declaration:
+            from ptoas.lowering.emitc.last_uses import last_uses
+
+            writer.last_uses = last_uses(function, is_called=function in calls.called, is_planned=is_planned)
         parts.append(_function(writer, function, name))
     support = [_TAIL_SUPPORT] * any(f"{_TAIL}(" in part for part in parts)
     return "\n".join([_PREAMBLE, *support, *parts])

@@ -96,12 +96,16 @@ class Writer:
         self.values = Values()
         self.names = Names(globals_)
         self.expressions: dict[SSAValue, Expression] = {}
+        self.last_uses: dict[Operation, set[SSAValue]] = {}
+        """The ops whose calls say which of their tiles are not read again."""
+        self._op: Operation | None = None
         self._alias_of: dict[str, str] = {}
 
     def write_block(self, block: Block) -> None:
         for op in block.ops:
             if (handler := handler_for(type(op))) is None:
                 raise op_error(op, "is not supported by the C++ back end")
+            self._op = op
             handler(self, op)
 
     def __getitem__(self, value: SSAValue) -> str:
@@ -196,7 +200,17 @@ class Writer:
         return expression.text
 
     def call(self, function: str, arguments: list[str], template: list[str] | None = None) -> None:
-        self.code.add(f"{function}{f'<{joined(template)}>' if template else ''}({joined(arguments)});")
+        callee = f"{function}<{joined(template)}>" if template else function
+        self.code.add(f"{self._last_use(arguments)}{callee}({joined(arguments)});")
+
+    def _last_use(self, arguments: list[str]) -> str:
+        """A digit for each tile among the arguments."""
+        if (op := self._op) is None or op not in self.last_uses:
+            return ""
+        tiles = [value for value in op.operands if isinstance(value.type, TileBufType)]
+        names, kept = {self[tile] for tile in tiles}, {self[tile] for tile in tiles if tile not in self.last_uses[op]}
+        digits = [str(int(each not in kept)) for each in arguments if each in names]
+        return f"[[pto::last_use({joined(digits)})]] " if digits else ""
 
     def call_for(self, result: SSAValue, function: str, arguments: list[str], default: str = "v") -> None:
         """A call that is made even if nothing uses its result."""

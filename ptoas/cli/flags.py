@@ -31,7 +31,7 @@ def add_lowering_flags(parser: Parser) -> None:
     add("--plan-memory-impl", choices=planners, help="compact: the fewest bytes; otherwise the least waiting")
     switch("allow-fixed-addresses", "below level3, keep the addresses that the input gives and plan around them")
     switch("disable-infer-layout", "do not infer the layout of a view from its strides")
-    switch("enable-op-fusion", "a5 only: with vpto, make one loop of a chain of elementwise ops")
+    switch("enable-op-fusion", "a5 only: make one loop of a chain of elementwise ops; in C++, mark last uses")
 
 
 def add_insight_flags(parser: Parser) -> None:
