@@ -55,7 +55,7 @@ class MteUbGmOp(BurstCopyOp):
 
 
 class MteL1UbOp(BurstCopyOp):
-    """Copies bursts of bytes from mat to the first vector core's vec."""
+    """Copies bursts of 32-byte blocks, with gaps between them, from mat to the first vector core's vec."""
 
     name = "pto.mte_l1_ub"
     source = operand_def()

@@ -20,6 +20,7 @@ from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto import allocations, buffers, views
 from ptoas.dialects.pto.attributes import Layout
 from ptoas.dialects.pto.base import functions
+from ptoas.dialects.pto.mx_matmul import BYTES_PER_SCALE_ADDRESS, TGetScaleAddrOp
 from ptoas.dialects.pto.tile import Tile, shape_text
 from ptoas.dialects.pto.types import MultiTileBufType, Pointer, PtrType, TileBufType, ViewType, array_of, tile_of
 from ptoas.lowering.analysis.graphs import reached
@@ -32,7 +33,8 @@ from ptoas.lowering.vpto.builder import INDEX, Builder
 from ptoas.lowering.vpto.descriptions import TileFields, ViewFields
 from ptoas.lowering.vpto.variables import Variable, Variables, rebuilt, substitute
 
-_CHANGES = (buffers.SetValidShapeOp, allocations.TAssignOp)
+_MOVES = (allocations.TAssignOp, TGetScaleAddrOp)
+_CHANGES = (buffers.SetValidShapeOp, *_MOVES)
 _ADDRESS, _ROWS, _COLS, _SERIAL = range(4)
 
 
@@ -60,6 +62,10 @@ def _name(value: SSAValue) -> SSAValue:
     return value
 
 
+def _changed(op: Operation) -> SSAValue:
+    return _name(op.dst if isinstance(op, TGetScaleAddrOp) else op.operands[0])
+
+
 class _Function:
     def __init__(self, function: FuncOp, layouts: Mapping[Place, Layout]) -> None:
         self._function, self._layouts, self._ops = function, layouts, list(function.body.walk())
@@ -75,11 +81,11 @@ class _Function:
         self._chosen = {each.target for group in self._handovers.values() for each in group}
         self._aliases: dict[SSAValue, list[SSAValue]] = {}
         """For a name whose tile may change, all the names that may be the same tile."""
-        for changed in (_name(op.operands[0]) for op in self._ops if isinstance(op, _CHANGES)):
+        for changed in (_changed(op) for op in self._ops if isinstance(op, _CHANGES)):
             if changed not in self._aliases:
                 group = reached([changed], neighbours)
                 self._aliases |= dict.fromkeys(group, group)
-        self._moved = {_name(op.tile) for op in self._ops if isinstance(op, allocations.TAssignOp)}
+        self._moved = {_changed(op) for op in self._ops if isinstance(op, _MOVES)}
         self._storage: dict[SSAValue, Tile] = {}
         self._fixed: dict[SSAValue, TileFields | ViewFields] = {}
         self._cells: dict[SSAValue, list[Variable]] = {}
@@ -144,6 +150,8 @@ class _Function:
             self._define(op.result, descriptions.partitioned_view(builder, op, self._view(op.source)))
         elif isinstance(op, allocations.TAssignOp):
             self._change(_name(op.tile), {_ADDRESS: builder.index(op.addr).to()})
+        elif isinstance(op, TGetScaleAddrOp):
+            self._change(_changed(op), {_ADDRESS: (self._tile(op.src).address // BYTES_PER_SCALE_ADDRESS).to()})
         elif isinstance(op, buffers.SetValidShapeOp):
             self._change(_name(op.source), {_ROWS: op.valid_row, _COLS: op.valid_col})
         elif isinstance(op, buffers.GetValidShapeOp | buffers.ValidSizeOp):

@@ -62,7 +62,11 @@ def _first_stray_byte(core, region, targets):
 
 
 def _is_anywhere_in(core, target, memory):
-    return isinstance(target, SSAValue) and isinstance(target.type, PtrType) and core[target].memory is memory
+    if not (isinstance(target, SSAValue) and isinstance(target.type, PtrType)):
+        return False
+    own = core[target].memory
+    # A pointer into left or right also stands for the MX scales of its side, and one on chip for the partner's memory.
+    return own is memory or memory.name in (f"{own.space} scaling", own.space is not Space.GM and own.name)
 
 
 def _regions(core, target):

@@ -44,6 +44,8 @@ def _set_workspace(core: Core, op: cross_core.SetFFTsOp) -> None:
 def _signal(core: Core, op: cross_core.CrossCoreOp) -> None:
     event, pipe = op.event if isinstance(op.event, int) else core.integer(op.event), op.on_pipe.data
     uses_ffts = op.uses_ffts(core.arch)
+    if not uses_ffts and core.id.subblock and event in range(CROSS_CORE_FLAGS, op.EVENTS):
+        event -= CROSS_CORE_FLAGS  # The second vector core may name an event as the cube core does.
     if event not in range(count := CROSS_CORE_FLAGS if uses_ffts or core.id.kind is KernelKind.Vector else op.EVENTS):
         raise RunError(f"has the event id {event}, but this core has only 0 to {count - 1}")
     what = f"the cross-core event {event}"

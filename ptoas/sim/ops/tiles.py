@@ -26,7 +26,7 @@ def _valid_shape(core: Core, tile: Tile, given: Sequence[SSAValue | None]) -> Pa
     return rows, cols
 
 
-class _ScaleMemories(dict[Space, OnChipMemory]):
+class ScaleMemories(dict[Space, OnChipMemory]):
     """The MX scales of left and those of right each have a memory of their own, apart from the fixpipe's."""
 
     def __init__(self, core: Core) -> None:
@@ -40,7 +40,7 @@ class _ScaleMemories(dict[Space, OnChipMemory]):
 
 def _memory(core: Core, tile: Tile) -> OnChipMemory:
     if tile.space is Space.SCALING and tile.fractal == SCALE_FRACTAL:
-        return core.part(_ScaleMemories)[Space.LEFT if tile.is_row_major else Space.RIGHT]
+        return core.part(ScaleMemories)[Space.LEFT if tile.is_row_major else Space.RIGHT]
     return core.memory(tile.space)
 
 

@@ -41,6 +41,15 @@ def _copy(core: Core, op: BurstCopyOp) -> None:
     copy_bursts(core, *_pointers(core, op), core.integer(length), levels_of(core, op), padding)
 
 
+@simulates(dma.MteL1UbOp)
+def _copy_from_mat(core: Core, op: dma.MteL1UbOp) -> None:
+    """The specification says bytes and strides, but kernels that were checked on a device need blocks and gaps."""
+    (times, *gaps), *loops = levels_of(core, op)
+    require_field("the burst length", length := core.integer(op.len_burst), LENGTH_BITS)
+    levels = [Level(times, *((length + gap) * BLOCK_BYTES for gap in gaps)), *loops]
+    move_bursts(core, *_pointers(core, op), length * BLOCK_BYTES, levels)
+
+
 @simulates(dma.BlockCopyOp, raw_dma.RawBlockCopyOp)
 def _copy_blocks(core: Core, op: CopyOp) -> None:
     times, length, src_gap, dst_gap = core.get_values(op.operands[-4:])

@@ -13,13 +13,13 @@ from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array
 from ptoas.sim.handles import Pointer
 from ptoas.sim.memory import Region, RunError
-from ptoas.sim.ops.tiles import _ScaleMemories
+from ptoas.sim.ops.tiles import ScaleMemories
 from ptoas.sim.vpto.cube_operands import Operands, operands, start_of
 
 
 def scales_of(core: Core, matrix: Pointer) -> Pointer:
     """Where the MX scales of a matrix in left or right are."""
-    memory = core.part(_ScaleMemories)[matrix.memory.space]
+    memory = core.part(ScaleMemories)[matrix.memory.space]
     return Pointer(memory, start_of(matrix, "matrix", BYTES_PER_SCALE_ADDRESS) // BYTES_PER_SCALE_ADDRESS, "ui8")
 
 

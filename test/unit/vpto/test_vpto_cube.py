@@ -183,6 +183,13 @@ def test_mx_products(form, dtype):
     agree(mx_product(form, dtype, lambda kernel, _, shape, fields: kernel.tile("scaling", shape, E8M0, fields, at=64)))
 
 
+def test_scales_find_their_address():
+    def bound(kernel, matrix, shape, fields):
+        return kernel.op("tget_scale_addr", matrix, kernel.tile("scaling", shape, E8M0, fields, at=2048))
+
+    agree(mx_product("boxes", "f8E5M2", bound))
+
+
 def scale_row(kernel, factors):
     words = np.array([[word(factor, 3) | SIGNED for factor in factors]], np.uint64)
     return kernel.op("tmov", kernel.loaded(words, "mat"), kernel.tile("scaling", words.shape, "ui64"))

@@ -82,7 +82,7 @@ def test_a_store_writes_only_its_bursts(body):
         f"pto.mte_ub_ub %ub, %far, %1 nburst(%2, %2, %1) : {UB}, {UB}, i64, i64, i64, i64",
         f"pto.copy_ubuf_to_ubuf %ub, %far, %0, %2, %1, %2, %1 : {UB}, {UB}, {FIVE}",
         f"""pto.mte_ub_l1 %ub, %l1, %1 nburst(%2, %2, %0) : {UB}, {L1}, i64, i64, i64, i64
-        pto.mte_l1_ub %l1, %far, %32 nburst(%2, %32, %64) : {L1}, {UB}, i64, i64, i64, i64""",
+        pto.mte_l1_ub %l1, %far, %1 nburst(%2, %0, %1) : {L1}, {UB}, i64, i64, i64, i64""",
         f"""pto.copy_ubuf_to_cbuf %ub, %l1, %0, %2, %1, %2, %0 : {UB}, {L1}, {FIVE}
         pto.copy_cbuf_to_ubuf %l1, %far, %0, %2, %1, %0, %1 : {L1}, {UB}, {FIVE}""",
     ],
