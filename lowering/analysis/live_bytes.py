@@ -6,18 +6,19 @@ A set of bytes is an integer with a bit for each 32-byte block. All bits are set
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import reduce
 from itertools import product
-from math import prod
 from operator import or_
 from typing import NamedTuple
 
 from xdsl.dialects import func, scf
 from xdsl.ir import Block, Operation, SSAValue
 
-from ptoas.dialects.pto.base import PTOOp, is_parameter
+from ptoas.dialects.pto.base import PTOOp, constant_of, is_parameter
 from ptoas.dialects.pto.effects import Kind, Role
+from ptoas.dialects.pto.extents import known_valid_shape
 from ptoas.dialects.pto.pointers import as_pointer
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Space
-from ptoas.dialects.pto.types import TileBufType, ViewType, array_of, tile_of
+from ptoas.dialects.pto.types import TileBufType
+from ptoas.dialects.pto.views import PartitionViewOp
 from ptoas.lowering.analysis.footprints import Footprint, Footprints
 from ptoas.lowering.analysis.handovers import is_loop
 
@@ -149,10 +150,7 @@ class LiveBytes:
         if isinstance(op, scf.ForOp) and self._footprints.values.trips(op).iterations.low > 0:
             yield Extent(_ALL, self._summary(op.body.block).overwritten)
         elif (tile := _loaded_whole(op)) and (place := self._footprints.exact(tile)):
-            (view,) = (value for value in op.operands if isinstance(value.type, ViewType))
-            # A load brings only as many lines as its view has.
-            if prod(size or 0 for size in array_of(view).shape) * tile_of(tile).element_bytes == place.length:
-                yield extent_of(place, is_exact=True)
+            yield extent_of(place, is_exact=True)
 
 
 def _blocks_in(op: Operation) -> Iterator[Block]:
@@ -165,7 +163,11 @@ def _points_into_vec(value: SSAValue) -> bool:
 
 
 def _loaded_whole(op: Operation) -> SSAValue | None:
-    """The tile that the op fills from one view."""
+    """The tile whose valid region the op fills. A load brings only as many lines as its view has."""
     if not isinstance(op, PTOOp) or op.KIND is not Kind.LOAD or not op.fills(Arch.A5):
         return None
-    return op.operand("dst") if sum(isinstance(each, ViewType) for each in op.operand_types) == 1 else None
+    view, tile = op.operand("src"), op.operand("dst")
+    if not (view and tile and isinstance(view.owner, PartitionViewOp)):
+        return None
+    *outer, rows, cols = (1, *map(constant_of, view.owner.sizes))
+    return tile if (rows, cols) == known_valid_shape(tile) and all(size == 1 for size in outer) else None

@@ -53,8 +53,8 @@ def _touch(
     op: Operation, is_store: bool, pointer: SSAValue, index: SSAValue | None, span: int, values: Values
 ) -> Touch:
     size, elements = DTYPE_BYTES[pointer_of(pointer).dtype], values.of(index) if index else Linear(0)
-    while isinstance(pointer.owner, AddPtrOp):
-        pointer, elements = pointer.owner.operands[0], elements + values.of(pointer.owner.offset)
+    while isinstance(move := pointer.owner, AddPtrOp):
+        pointer, elements = move.operands[0], elements + values.of(move.offset)
     source = pointer.owner.operands[0] if isinstance(pointer.owner, CastPtrOp) else pointer
     base = None if isinstance(source.type, PtrType) else values.of(source)
     start = base + elements * size if base and index else None

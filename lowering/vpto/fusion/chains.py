@@ -1,6 +1,7 @@
 """Finds the ops that may run as one loop, at the place of the last, and the results that it must store."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from enum import Enum, auto
 from itertools import combinations, product
 from typing import NamedTuple
 
@@ -19,6 +20,14 @@ from ptoas.lowering.vpto.fusion.steps import Part, Step
 
 _MOST_STEPS = 32
 """This keeps the work linear, since the steps of a chain are compared in pairs."""
+
+
+class Order(Enum):
+    """In which the loops may go over the registers."""
+
+    ANY = auto()
+    RISING = auto()
+    """By address."""
 
 
 class End(NamedTuple):
@@ -121,8 +130,27 @@ def stored_steps(steps: Sequence[Step], live: int) -> list[Step]:
     return stored
 
 
-def can_store(steps: Sequence[Step], stored: Sequence[Step]) -> bool:
-    """Whether no store of one iteration may touch the memory of another."""
-    loads = [read for at, step in enumerate(steps) for read in step.reads if not producer(read, steps[:at])]
-    writes = [step.write for step in stored]
-    return not any(one.clashes_with(other) for one, other in (*product(writes, loads), *combinations(writes, 2)))
+def _loads_behind(steps: Sequence[Step]) -> dict[Operation, dict[Hashable, Part]]:
+    """For each step, what its result is computed from in memory, by name."""
+    found: dict[Operation, dict[Hashable, Part]] = {}
+    for at, step in enumerate(steps):
+        found[step.op] = {}
+        for read in step.reads:
+            source = producer(read, steps[:at])
+            found[step.op] |= found[source.op] if source else {read.name: read}
+    return found
+
+
+def order_for(steps: Sequence[Step], stored: Sequence[Step]) -> Order | None:
+    """None if in any order a store may touch memory that another iteration has yet to use."""
+    if any(one.write.clashes_with(other.write) for one, other in combinations(stored, 2)):
+        return None
+    behind, order = _loads_behind(steps), Order.ANY
+    loads = {name: load for each in behind.values() for name, load in each.items()}
+    for step, load in product(stored, loads.values()):
+        if step.write.clashes_with(load):
+            # A store needs no barrier after the one load that it is computed from.
+            if not step.write.trails(load) or load.name not in behind[step.op] or any(each.fold for each in steps):
+                return None
+            order = Order.RISING
+    return order

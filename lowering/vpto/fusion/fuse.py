@@ -16,7 +16,7 @@ from ptoas.lowering.analysis.live_bytes import LiveBytes
 from ptoas.lowering.analysis.values import Values
 from ptoas.lowering.vpto.barriers import place_barriers_in_chain
 from ptoas.lowering.vpto.builder import Builder
-from ptoas.lowering.vpto.fusion.chains import Chain, can_store, longest_chain, stored_steps
+from ptoas.lowering.vpto.fusion.chains import Chain, Order, longest_chain, order_for, stored_steps
 from ptoas.lowering.vpto.fusion.loops import ChainWriter
 from ptoas.lowering.vpto.fusion.pressure import fits_registers
 from ptoas.lowering.vpto.fusion.steps import Step, step_of
@@ -53,9 +53,9 @@ class _Function:
         chain = longest_chain(first, self._steps, self._footprints)
         while (count := len(chain.steps)) > 1:
             stored = stored_steps(chain.steps, self._live.after[chain.steps[-1].op])
-            if not can_store(chain.steps, stored):
+            if (order := order_for(chain.steps, stored)) is None:
                 chain = chain.first(count - 1, "would have the loop store over elements that it has yet to use")
-            elif reason := self._write(chain, stored):
+            elif reason := self._write(chain, stored, order):
                 chain = chain.first(count - 1 - count // 8, reason)
             else:
                 names = ", ".join(step.op.name.removeprefix("pto.") for step in chain.steps)
@@ -66,13 +66,13 @@ class _Function:
         if chain.end and chain.end.op in self._steps:
             self._remark(chain, f"did not fuse '{first.op.name}'")
 
-    def _write(self, chain: Chain, stored: list[Step]) -> str | None:
+    def _write(self, chain: Chain, stored: list[Step], order: Order) -> str | None:
         """Or it says why it cannot."""
         builder, last = self._builder, chain.steps[-1].op
         builder.stand_before(last)
         builder.origin = chain.steps[0].op
         try:
-            ChainWriter(builder, chain.steps, stored).write()
+            ChainWriter(builder, chain.steps, stored).write(order)
             reason = None if fits_registers(builder.scopes[-1]) else "would need more registers than there are"
         except CompileError:
             reason = "has tiles that lie so that one loop cannot reach them all"
@@ -81,8 +81,8 @@ class _Function:
             return reason
         place_barriers_in_chain(builder.scopes[-1], self._footprints)
         for flag in chain.late_flags:
-            flag.detach()
-            Rewriter.insert_op(flag, InsertPoint.before(last))
+            after = InsertPoint.before(last)
+            Rewriter.insert_op(after.block.detach_op(flag), after)
         return None
 
     def _remark(self, chain: Chain, message: str) -> None:

@@ -9,10 +9,10 @@ from ptoas.dialects.pto.types import element_dtype
 from ptoas.dialects.vpto.types import lanes_of
 from ptoas.lowering.vpto import registers
 from ptoas.lowering.vpto.builder import Builder
-from ptoas.lowering.vpto.fusion.chains import producer
+from ptoas.lowering.vpto.fusion.chains import Order, producer
 from ptoas.lowering.vpto.fusion.steps import Pattern, Step
 from ptoas.lowering.vpto.hoisting import hoisting_scope
-from ptoas.lowering.vpto.lanewise import Lanes, Needs, Run, over_valid_region
+from ptoas.lowering.vpto.lanewise import Lanes, Needs, Run, is_one_stretch, over_valid_region
 from ptoas.lowering.vpto.operands import tile_operand
 from ptoas.lowering.vpto.ops.row_folds import along_row, fits_register, over_rows, store_fold
 
@@ -46,7 +46,7 @@ class ChainWriter:
     def __init__(self, builder: Builder, steps: Sequence[Step], stored: Sequence[Step]) -> None:
         self._builder, self._steps, self._stored = builder, steps, {step.op for step in stored}
 
-    def write(self) -> None:
+    def write(self, order: Order) -> None:
         """One scope, where the builder stands."""
         builder, steps = self._builder, self._steps
         if not (folds := _folds(steps)):
@@ -54,6 +54,8 @@ class ChainWriter:
             tiles = [tile_operand(builder, part.tile) for part in parts]
             wanted = {step.needs for step in steps}
             needs = next(each for each in (Needs.ROW, Needs.COLUMN, Needs.NOTHING) if each in wanted)
+            if order is Order.RISING and not (needs is Needs.NOTHING and is_one_stretch(tiles[0], tiles)):
+                needs = Needs.ROW
             with hoisting_scope(builder), over_valid_region(tiles[0], tiles, needs, steps[0].dtype) as lanes:
                 self._run(steps, lanes, {}, {})
             return

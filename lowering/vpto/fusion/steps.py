@@ -47,6 +47,13 @@ class Part(NamedTuple):
         """Whether they may share a byte that belongs to different registers or lanes."""
         return self.name != other.name and self.may_overlap(other)
 
+    def trails(self, other: "Part") -> bool:
+        """Whether it is a narrower copy of the other, in place. Each element then lies over earlier ones."""
+        mine, theirs = tile_of(self.tile), tile_of(other.tile)
+        is_alike = (mine.shape, mine.blayout, self.place.start) == (theirs.shape, theirs.blayout, other.place.start)
+        is_lanewise = self.pattern is other.pattern is Pattern.SAME_PLACE
+        return is_alike and is_lanewise and mine.element_bytes < theirs.element_bytes
+
     def may_overlap(self, other: "Part") -> bool:
         return bool(self.extent.may & other.extent.may) and self.place.may_overlap(other.place)
 
@@ -115,13 +122,15 @@ def step_of(builder: Builder, op: Operation, footprints: Footprints) -> Step | N
     except CompileError:
         step = None
     scratch.drop_all_references()
-    # What such an op gives depends on the order of its own loops.
-    return None if step is None or any(map(step.write.clashes_with, step.reads)) else step
+    # What such an op gives depends on the order of its own loops, unless it is a conversion, which picks a safe one.
+    is_unordered = step and not isinstance(op, TCvtOp) and any(map(step.write.clashes_with, step.reads))
+    return None if is_unordered else step
 
 
 def _step(builder: Builder, op: PTOOp, footprints: Footprints) -> Step | None:
     over = dst = op.operand("dst") or op.operands[-1]
     dtype, fold, needs = element_dtype(dst), None, Needs.NOTHING
+    formula: Formula[Any]
     if isinstance(op, TCvtOp):
         if (conversion := conversion_in_lanes(builder, op)) is None:
             return None
