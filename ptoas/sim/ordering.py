@@ -52,7 +52,6 @@ class CoreClocks:
         return self._issued[PIPE_NUMBERS[pipe]]
 
     def known_to(self, pipe: Pipe) -> Clock:
-        """The scalar unit issues everything, so each pipe's later work follows what that has waited for."""
         return self._clocks[pipe]
 
     def drained(self, pipe: Pipe) -> Clock:
@@ -63,8 +62,12 @@ class CoreClocks:
         return Clock((*own[:at], self._issued[at], *own[at + 1 :]), others)
 
     def learn(self, pipe: Pipe, clock: Clock) -> None:
+        """The scalar unit issues everything, so each pipe's later work follows what that has waited for."""
+        before = after = None
         for each in REAL_PIPES if pipe in (Pipe.S, Pipe.ALL) else (pipe,):
-            self._clocks[each] = self._clocks[each].joined(clock)
+            if after is None or self._clocks[each] is not before:  # After a full barrier the pipes share one clock.
+                before, after = self._clocks[each], self._clocks[each].joined(clock)
+            self._clocks[each] = after
 
     def barrier(self, pipe: Pipe) -> None:
         if pipe is Pipe.ALL:

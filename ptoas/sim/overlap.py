@@ -37,6 +37,14 @@ class Bytes(NamedTuple):
         shared = _shared(self.form, other.form, other.start - self.start)
         return None if shared is None else (self.start + shared[0], self.start + shared[1])
 
+    def surely_covers(self, other: "Bytes") -> bool:
+        """Whether one of its runs holds all of the other."""
+        distance = other.start - self.start
+        span = other.form.length + sum(stride * (count - 1) for stride, count in other.form.axes)
+        for stride, count in reversed(self.form.axes):
+            distance -= stride * min(max(distance // stride, 0), count - 1)
+        return 0 <= distance <= self.form.length - span
+
     def meets(self, starts: Array, length: int) -> Array:
         """For each of these runs, whether it has one of the bytes."""
         return _meeting(self.form, starts - self.start, length)

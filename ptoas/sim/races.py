@@ -3,7 +3,6 @@
 It is a second opinion on the passes that insert and prove sync, so it takes nothing from them.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
@@ -16,75 +15,17 @@ from ptoas.dialects.diagnostics import CompileError, about, op_error
 from ptoas.dialects.pto.attributes import AtomicTypeAttr
 from ptoas.dialects.pto.base import PTOOp, arch_of
 from ptoas.dialects.pto.comm import SignalOp
-from ptoas.dialects.pto.cross_core import SyncAllOp
 from ptoas.dialects.pto.effects import Kind, Role
 from ptoas.dialects.pto.tables import ScatterAtomicOpAttr
 from ptoas.dialects.pto.target import REPEAT_BYTES, STORING_PIPES, Pipe, Space, runs_in_order
 from ptoas.sim.elements import Array
-from ptoas.sim.events import CoreId, Observer, Signal, Trips, Work
+from ptoas.sim.events import CoreId, Observer, Signal, Work
+from ptoas.sim.history import READ, WRITE, History, Site, Step
 from ptoas.sim.memory import Memory, Region
 from ptoas.sim.ordering import PIPE_NUMBERS, Clock, CoreClocks
-from ptoas.sim.overlap import Bytes, Grid, offsets
+from ptoas.sim.overlap import Bytes, offsets
 
 _STREAMING_BYTES = 16 * REPEAT_BYTES
-_MOST_PIPES_A_SITE = 128
-"""More than a chip has cores. Blocks that wait for each other run together, so older ones add nothing."""
-
-_READ, _WRITE = "read", "write"
-"""The plain uses of a byte. Any other is the name of an atomic operation."""
-
-
-class _Step(NamedTuple):
-    """What is kept of a piece of work. It holds no memory alive."""
-
-    core: CoreClocks
-    pipe: Pipe
-    number: int
-    op: Operation
-    run: int
-    kind: Kind
-    trips: Trips
-    time: int
-    streamed: "_Site | None"
-    """The one long run of bytes that it writes from first to last."""
-
-
-class _Site:
-    """One use of one set of bytes."""
-
-    __slots__ = ("agreeing", "last", "rivals", "use", "where")
-
-    def __init__(self, where: Bytes, use: str) -> None:
-        self.where, self.use = where, use
-        self.last: dict[tuple[CoreClocks, Pipe], _Step] = {}
-        self.rivals: list[_Site] = []
-        """The sites that share a byte with it, and whose use conflicts with its own."""
-        self.agreeing: dict[CoreClocks, int] = {}
-        """The cores that have written the values which are now here, and when each first did."""
-
-
-class _Sites:
-    """Those of one memory."""
-
-    def __init__(self, space: Space) -> None:
-        self._reads_conflict = space is Space.ACC
-        self._sites: dict[tuple[Bytes, str], _Site] = {}
-        self._grids: dict[str, Grid[_Site]] = defaultdict(Grid)
-
-    def site(self, where: Bytes, use: str) -> _Site:
-        if (site := self._sites.get((where, use))) is None:
-            site = self._sites[where, use] = _Site(where, use)
-            for other, grid in self._grids.items():
-                if self._conflict(use, other):
-                    site.rivals += grid.meeting(where)
-            for rival in site.rivals:
-                rival.rivals.append(site)
-            site.rivals += [site] * self._conflict(use, use)
-            self._grids[use].add(where, site)
-        return site
-
-    def _conflict(self, use: str, other: str) -> bool:
-        return use != other or use == _WRITE or self._reads_conflict
 
 
 class RaceDetector(Observer):
@@ -93,8 +34,8 @@ class RaceDetector(Observer):
     def __init__(self, entry: FuncOp) -> None:
         self._arch = arch_of(entry)
         self._cores: dict[CoreId, CoreClocks] = {}
-        self._last_stores: dict[CoreClocks, dict[Pipe, _Step]] = {}
-        self._memories: WeakKeyDictionary[Memory, _Sites] = WeakKeyDictionary()
+        self._last_stores: dict[CoreClocks, dict[Pipe, Step]] = {}
+        self._memories: WeakKeyDictionary[Memory, History] = WeakKeyDictionary()
         self._atomics: dict[Operation, str | None] = {}
         self._flushes: dict[Operation, bool] = {}
         self._time = count()
@@ -143,18 +84,18 @@ class RaceDetector(Observer):
                 message = f"is still in flight on {pipe} when {when}{_at_line(op)}; {mend}"
                 raise op_error(store.op, message, about(op, "note", f"{when} here"))
 
-    def _sites(self, work: Work) -> Iterator[tuple[_Site, Region]]:
+    def _sites(self, work: Work) -> Iterator[tuple[Site, Region]]:
         if work.op not in self._atomics:
             self._atomics[work.op] = _atomic_operation(work.op)
         atomic = self._atomics[work.op]
         updated = {region.memory for region, role in work.touches if role is Role.WRITE} if atomic else ()
         for region, role in work.touches:
-            memory, use = region.memory, _READ if role is Role.READ else _WRITE
+            memory, use = region.memory, READ if role is Role.READ else WRITE
             if atomic and memory.space is Space.GM and memory in updated:
                 use = atomic
-            if (sites := self._memories.get(memory)) is None:
-                sites = self._memories[memory] = _Sites(memory.space)
-            yield sites.site(Bytes.of(region), use), region
+            if (history := self._memories.get(memory)) is None:
+                history = self._memories[memory] = History(memory.space)
+            yield history.site(Bytes.of(region), use), region
 
     def _check_and_keep(self, core: CoreClocks, work: Work) -> None:
         pipe, sites = work.phase.pipe, dict(self._sites(work))
@@ -162,14 +103,14 @@ class RaceDetector(Observer):
         streams = streams and all(role is not Role.SCRATCH for _, role in work.touches)
         streamed = _long_written_run(list(sites)) if streams else None
         time = next(self._time)
-        step = _Step(core, pipe, core.issue(pipe), work.op, work.run, work.phase.kind, work.trips, time, streamed)
+        step = Step(core, pipe, core.issue(pipe), work.op, work.run, work.phase.kind, work.trips, time, streamed)
         for site, region in sites.items():
-            if site.use == _WRITE and (changed := work.changed.get(region)) is not None:
+            if site.use == WRITE and (changed := work.changed.get(region)) is not None:
                 if changed.any():
                     site.agreeing.clear()
                 site.agreeing.setdefault(core, time)
         known = core.known_to(pipe)
-        read = {site.where for site in sites if site.use == _READ} if streams else set()
+        read = {site.where for site in sites if site.use == READ} if streams else set()
         for site, region in sites.items():
             for rival in site.rivals:
                 for old in rival.last.values():
@@ -183,22 +124,21 @@ class RaceDetector(Observer):
                     if not is_harmless:
                         raise _race(old, rival, step, site, region.memory)
         for site in sites:
-            site.last.pop((core, pipe), None)
-            site.last[core, pipe] = step
-            if len(site.last) > _MOST_PIPES_A_SITE:
-                del site.last[next(iter(site.last))]
+            site.keep(step)
+        for memory in {region.memory for region in sites.values()}:
+            self._memories[memory].sweep()
         if pipe in STORING_PIPES:
             self._last_stores[core][pipe] = step
 
-    def _is_ordered_anyway(self, old: _Step, rival: _Site, new: _Step, site: _Site, read: set[Bytes]) -> bool:
+    def _is_ordered_anyway(self, old: Step, rival: Site, new: Step, site: Site, read: set[Bytes]) -> bool:
         """Whether two steps of a core need no flag or barrier. `read` is what the new one streams through."""
         if old.run == new.run:  # The library orders the phases of one call.
             return True
         if old.pipe is not new.pipe:
             return False
-        if runs_in_order(self._arch, new.pipe) or rival.use == site.use == _READ or old.kind is new.kind is Kind.LOAD:
+        if runs_in_order(self._arch, new.pipe) or rival.use == site.use == READ or old.kind is new.kind is Kind.LOAD:
             return True
-        if old.streamed is None or not (old.streamed.where == rival.where == site.where and site.where in read):
+        if not (old.streamed == rival.where == site.where and site.where in read):
             return False
         trips = dict(old.trips)
         return all(trips.get(loop, trip) == trip for loop, trip in new.trips)
@@ -217,24 +157,24 @@ def _atomic_operation(op: Operation) -> str | None:
     return None
 
 
-def _long_written_run(sites: list[_Site]) -> _Site | None:
-    written = [site for site in sites if site.use != _READ]
+def _long_written_run(sites: list[Site]) -> Bytes | None:
+    written = [site for site in sites if site.use != READ]
     if len(written) == 1 and not (form := written[0].where.form).axes and form.length >= _STREAMING_BYTES:
-        return written[0]
+        return written[0].where
     return None
 
 
-def _is_harmless_between_cores(old: _Step, rival: _Site, new: _Step, site: _Site, region: Region, work: Work) -> bool:
+def _is_harmless_between_cores(old: Step, rival: Site, new: Step, site: Site, region: Region, work: Work) -> bool:
     """Signals are made to be shared. So, in effect, are bytes in which the cores store the same values."""
-    if isinstance(old.op, SignalOp | SyncAllOp) or isinstance(new.op, SignalOp | SyncAllOp):
+    if isinstance(old.op, SignalOp) or isinstance(new.op, SignalOp):
         return True
-    if rival.use == site.use == _WRITE:
+    if rival.use == site.use == WRITE:
         changed = work.changed.get(region)
         return changed is not None and not _changes(rival.where, region, changed)
-    if _READ not in (rival.use, site.use):
+    if READ not in (rival.use, site.use):
         return False
     # A core may read back what it has stored itself, while another stores the same.
-    reader, writer, written = (new, old, rival) if site.use == _READ else (old, new, site)
+    reader, writer, written = (new, old, rival) if site.use == READ else (old, new, site)
     return writer.core in written.agreeing and written.agreeing.get(reader.core, reader.time) < reader.time
 
 
@@ -250,7 +190,7 @@ def _at_line(op: Operation) -> str:
     return f" at line {position.line}" if position else ""
 
 
-def _race(old: _Step, rival: _Site, new: _Step, site: _Site, memory: Memory) -> CompileError:
+def _race(old: Step, rival: Site, new: Step, site: Site, memory: Memory) -> CompileError:
     shared = site.where.shared_with(rival.where)
     assert shared is not None
     (first, later), (first_verb, later_verb) = zip(*map(_words, (rival, site)), strict=True)
@@ -270,5 +210,5 @@ def _race(old: _Step, rival: _Site, new: _Step, site: _Site, memory: Memory) -> 
     return op_error(new.op, message, about(old.op, "note", f"the earlier {first} is here"))
 
 
-def _words(site: _Site) -> tuple[str, str]:
-    return (_READ, "reads") if site.use == _READ else (_WRITE, "writes")
+def _words(site: Site) -> tuple[str, str]:
+    return (READ, "reads") if site.use == READ else (WRITE, "writes")

@@ -67,9 +67,10 @@ def _is_anywhere_in(core, target, memory):
 
 def _regions(core, target):
     """A tile counts with its physical shape, which for a subview is its window."""
-    if isinstance(target, SSAValue) and isinstance(target.type, TileBufType):
-        return [piece.region for piece in core.tile(target).pieces(tile_of(target).shape)]
-    if isinstance(target, Padded):
-        tile = core.tile(target.tile)
-        return [Region(tile.memory, tile.start, tile.type.size_bytes)]
+    value = target.tile if isinstance(target, Padded) else target
+    if isinstance(value, SSAValue) and isinstance(value.type, TileBufType):
+        tile, window = core.tile(value), tile_of(value).shape
+        if isinstance(target, Padded) or window == tile.type.shape:
+            return [Region(tile.memory, tile.start, tile.type.size_bytes)]
+        return [piece.region for piece in tile.pieces(window)]
     return [touch.region for touch in core.declared([Access(target, Role.READ)])]

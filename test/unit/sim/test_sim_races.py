@@ -195,6 +195,19 @@ def test_stores_must_be_complete_at_a_cube_cores_fence():
     assert fault(store, fence, end="") is None
 
 
+def test_only_the_steps_that_a_write_covers_are_forgotten():
+    def each_element(tile, count):
+        return (
+            f"%n.{tile} = arith.constant {count} : index scf.for %i = %c0 to %n.{tile} step %c1 {{ "
+            f"pto.tsetval ins(%i, %one : index, f32) outs(%{tile} : {TYPES[tile]}) }}"
+        )
+
+    start = [each_element("x", 64), "S>V", "texpands one -> xy", each_element("long", 1024)]
+    assert "bytes 0 to 4 of vec on PIPE_MTE2, which 'pto.tsetval' at line 2 writes" in fault(*start, LOAD)
+    assert "which 'pto.texpands' at line 4 writes" in fault(*start, "S>MTE2", LOAD)
+    assert fault(*start, "V>MTE3", STORE) is None
+
+
 def counting():
     return np.arange(32 * 32, dtype=np.float32)
 

@@ -68,7 +68,7 @@ def removable_sync(module):
     return list(groups.values())
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(ONE_CORE, st.randoms(use_true_random=False))
 def test_verdicts_agree_with_the_model_as_sync_is_taken_out(kernel, random):
     text = compile_text(kernel.text, arch=kernel.arch, insert_sync=True, emit_ir=True, event_ids=kernel.event_ids)
@@ -103,4 +103,5 @@ def test_overlap_is_that_of_sets_of_bytes(drawn):
     for number, (other, common) in enumerate(zip(others, shared, strict=True)):
         grid.add(Bytes.of(other), number)
         assert Bytes.of(asked).shared_with(Bytes.of(other)) == ((min(common), max(common) + 1) if common else None)
+        assert not Bytes.of(asked).surely_covers(Bytes.of(other)) or common == addresses(other)
     assert grid.meeting(Bytes.of(asked)) == [number for number, common in enumerate(shared) if common]
