@@ -14,7 +14,7 @@ from ptoas.dialects.pto.target import Arch, Pipe
 from ptoas.dialects.pto.tile import shape_text
 from ptoas.dialects.pto.types import TileBufType, element_dtype, tile_of
 
-_BINS = 256
+HISTOGRAM_BINS = 256
 
 
 class TCIOp(ReshapingOp):
@@ -124,7 +124,9 @@ class THistogramOp(ReshapingOp):
         rules.unboxed(self, "src", "dst")
         rules.same_valid(self, "src", "dst", axes=(rules.ROWS,))
         bins = dst.cols if dst.valid_cols is None else dst.valid_cols
-        rules.require(bins >= _BINS, f"expects dst to have at least {_BINS} valid columns, not {bins}")
+        rules.require(
+            bins >= HISTOGRAM_BINS, f"expects dst to have at least {HISTOGRAM_BINS} valid columns, not {bins}"
+        )
         if byte < 3 or tile_of(self.src).element_bytes == 2:
             self._check_filter(byte)
 
@@ -145,4 +147,4 @@ class THistogramOp(ReshapingOp):
         )
 
     def fills(self, arch: Arch) -> bool:
-        return is_covered(self.dst, rules.COLS, _BINS)
+        return is_covered(self.dst, rules.COLS, HISTOGRAM_BINS)

@@ -10,7 +10,7 @@ from ptoas.dialects.pto.dps import scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes
 from ptoas.dialects.pto.effects import SCALAR_LOOP_FLAGS, Access, FlagId, Padded, Phase, Role, own_flags
 from ptoas.dialects.pto.extents import is_covered, known_valid_shape
-from ptoas.dialects.pto.reshaping import ReshapingOp
+from ptoas.dialects.pto.reshaping import ReshapingOp, most_valid
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, round_up
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import TileBufType, tile_of
@@ -42,6 +42,9 @@ class TTransOp(ReshapingOp):
     def fills(self, arch: Arch) -> bool:
         rows, cols = known_valid_shape(self.src)
         return is_covered(self.dst, rules.ROWS, cols) and is_covered(self.dst, rules.COLS, rows)
+
+    def dictated_shape(self) -> tuple[int, int]:
+        return most_valid(self.src)[::-1]
 
     def _rows_at_once(self) -> int:
         return 32 if tile_of(self.src).element_bytes == 1 else 16

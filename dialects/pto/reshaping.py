@@ -10,12 +10,29 @@ from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.dps import VectorOp
 from ptoas.dialects.pto.effects import Kind
+from ptoas.dialects.pto.extents import known_valid_shape
 from ptoas.dialects.pto.target import Arch
 from ptoas.dialects.pto.tile import shape_text
+from ptoas.dialects.pto.types import tile_of
 
 
 class ReshapingOp(VectorOp):
     KIND: ClassVar[Kind] = Kind.PLAIN
+
+    def dictated_shape(self) -> tuple[int, int] | None:
+        """The most that the library writes of dst, if it goes by the sources and not by dst's valid shape."""
+        return None
+
+    def is_padded(self, name: str) -> bool:
+        if name == "dst" and (written := self.dictated_shape()):
+            valid = known_valid_shape(getattr(self, name))
+            return any(size > (room or 0) for size, room in zip(written, valid, strict=True))
+        return name in self.PADDED
+
+
+def most_valid(tile: SSAValue) -> tuple[int, int]:
+    rows, cols = known_valid_shape(tile)
+    return tile_of(tile).rows if rows is None else rows, tile_of(tile).cols if cols is None else cols
 
 
 def may_equal(size: int | None, other: int | None) -> bool:

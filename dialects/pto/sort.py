@@ -15,13 +15,13 @@ from ptoas.dialects.pto.dps import parse_typed_operands, print_types, scratch_ti
 from ptoas.dialects.pto.dtypes import FLOATS, DTypes
 from ptoas.dialects.pto.effects import FlagId, own_flags
 from ptoas.dialects.pto.extents import is_covered, known_valid_shape
-from ptoas.dialects.pto.reshaping import ReshapingOp, parse_types_of, scaled
+from ptoas.dialects.pto.reshaping import ReshapingOp, most_valid, parse_types_of, scaled
 from ptoas.dialects.pto.target import Arch, Pipe, round_up
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import TileBufType, tile_of
 
-_SORT_BLOCK = 32
-_RECORD_BYTES = 8
+SORT_BLOCK = 32
+RECORD_BYTES = 8
 _LISTS = ("src0", "src1", "src2", "src3")
 
 
@@ -43,15 +43,19 @@ class TSort32Op(ReshapingOp):
         rules.dtype_in(self, DTypes("i32"), arch, "idx")
 
     def fills(self, arch: Arch) -> bool:
-        cols = scaled(known_valid_shape(self.src)[rules.COLS], _RECORD_BYTES // tile_of(self.src).element_bytes)
+        cols = scaled(known_valid_shape(self.src)[rules.COLS], RECORD_BYTES // tile_of(self.src).element_bytes)
         return is_covered(self.dst, rules.COLS, cols)
+
+    def dictated_shape(self) -> tuple[int, int]:
+        rows, cols = most_valid(self.src)
+        return rows, cols * RECORD_BYTES // tile_of(self.src).element_bytes
 
     def missing_scratch(self, arch: Arch) -> Tile | None:
         """The form without scratch drops a last run of fewer than 32."""
         src, cols = tile_of(self.src), known_valid_shape(self.src)[rules.COLS]
-        if self.tmp or (cols is not None and cols % _SORT_BLOCK == 0):
+        if self.tmp or (cols is not None and cols % SORT_BLOCK == 0):
             return None
-        return scratch_tile(self.src, round_up(cols or src.cols, _SORT_BLOCK) * src.element_bytes)
+        return scratch_tile(self.src, round_up(cols or src.cols, SORT_BLOCK) * src.element_bytes)
 
 
 class TMrgSortOp(ReshapingOp):
@@ -148,6 +152,9 @@ class TMrgSortOp(ReshapingOp):
 
     def fills(self, arch: Arch) -> bool:
         return not self.blockLen or is_covered(self.dst, rules.COLS, known_valid_shape(self.srcs[0])[rules.COLS])
+
+    def dictated_shape(self) -> tuple[int, int] | None:
+        return most_valid(self.srcs[0]) if self.blockLen else None
 
     def library_flags(self, arch: Arch) -> frozenset[FlagId]:
         return own_flags((Pipe.V, Pipe.S)) if self.exhausted else frozenset()

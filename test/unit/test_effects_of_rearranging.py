@@ -12,6 +12,7 @@ TYPES = {
     "long": "!pto.tile_buf<vec, 16x128xf32>",
     "blocks": "!pto.tile_buf<vec, 16x8xf32>",
     "turned_t": "!pto.tile_buf<vec, 64x16xf32>",
+    "part_turned": "!pto.tile_buf<vec, 64x16xf32, valid=64x8>",
     "pairs": "!pto.tile_buf<vec, 1x128xf32>",
     "picks": "!pto.tile_buf<vec, 1x16xi32>",
     "one": "!pto.tile_buf<vec, 1x8xf32, valid=1x1>",
@@ -132,3 +133,9 @@ def test_a5_gets_one_block_for_a_scratch_that_it_does_not_use(case):
 def test_the_scalar_unit_clears_rows_out_of_bounds(bounds, writers):
     op, arch = last_op(f"mgather part picks -> t {ROW[:-1]}, gatherOob = #pto<gather_oob {bounds}>}}")
     assert [phase.pipe for phase in op.phases(arch) if (op.dst, Role.WRITE) in phase.accesses] == writers
+
+
+@pytest.mark.parametrize(("dst", "is_padded"), [("turned_t", False), ("part_turned", True)])
+def test_a_transpose_may_write_past_a_smaller_valid_shape(dst, is_padded):
+    op, arch = last_op(f"a5: ttrans t -> {dst}")
+    assert ((Padded(op.dst), Role.WRITE) in op.accesses(arch)) is is_padded

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ptoas.dialects.pto import generate
+from ptoas.dialects.pto.generate import HISTOGRAM_BINS
 from ptoas.dialects.pto.target import REPEAT_BYTES
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array
@@ -13,7 +14,6 @@ _LANES = REPEAT_BYTES // 4
 _PHILOX_WORDS = 4
 _PHILOX_FACTORS = 0xD2511F53, 0xCD9E8D57
 _PHILOX_KEY_STEPS = 0x9E3779B9, 0xBB67AE85
-_BINS = 256
 
 
 @simulates(generate.TCIOp)
@@ -69,6 +69,6 @@ def _histogram(core: Core, op: generate.THistogramOp) -> None:
     elif src.itemsize == 2:
         prefix = core.read(idx, (rows, 1))
     else:  # Every row has the same filter: the first column of idx, with the highest byte first.
-        prefix = core.read(idx, (higher, 1))[:, 0] @ _BINS ** np.arange(higher)[::-1]
-    bins = (np.arange(rows)[:, None] * _BINS + keys % _BINS)[keys // _BINS == prefix]
-    core.write(op.dst, np.bincount(bins, minlength=rows * _BINS).reshape(rows, _BINS).cumsum(axis=1))
+        prefix = core.read(idx, (higher, 1))[:, 0] @ HISTOGRAM_BINS ** np.arange(higher)[::-1]
+    bins = (np.arange(rows)[:, None] * HISTOGRAM_BINS + keys % HISTOGRAM_BINS)[keys // HISTOGRAM_BINS == prefix]
+    core.write(op.dst, np.bincount(bins, minlength=rows * HISTOGRAM_BINS).reshape(rows, HISTOGRAM_BINS).cumsum(axis=1))

@@ -4,13 +4,12 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ptoas.dialects.pto import sort
+from ptoas.dialects.pto.sort import RECORD_BYTES, SORT_BLOCK
 from ptoas.dialects.pto.target import round_up
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array, bits_of
 from ptoas.sim.memory import RunError
 
-_RUN = 32
-_RECORD_BYTES = 8
 _MERGED_RUNS = 4
 
 
@@ -24,30 +23,30 @@ def _ranks(values: Array) -> Array:
 def _sort(core: Core, op: sort.TSort32Op) -> None:
     (rows, room), cols = core.tile(op.dst).valid, core.tile(op.src).valid[1]
     if not op.tmp:
-        cols -= cols % _RUN
+        cols -= cols % SORT_BLOCK
     if not rows * cols:
         return
     values = core.read(op.src, (rows, cols))
     indices = core.read(op.idx, (1 if core.tile(op.idx).valid[0] == 1 else rows, cols))
-    padding = (0, 0), (0, round_up(cols, _RUN) - cols)
+    padding = (0, 0), (0, round_up(cols, SORT_BLOCK) - cols)
     records = bits_of(np.pad(values, padding, constant_values=-np.inf)).astype(np.uint64)
     records |= np.pad(bits_of(indices), padding).astype(np.uint64) << 32
     ranks = np.pad(_ranks(values), padding, constant_values=np.iinfo(np.int64).max)
-    order = ranks.reshape(-1, _RUN).argsort(kind="stable")
-    ordered = np.take_along_axis(records.reshape(-1, _RUN), order, axis=1).reshape(rows, -1).view(values.dtype)
+    order = ranks.reshape(-1, SORT_BLOCK).argsort(kind="stable")
+    ordered = np.take_along_axis(records.reshape(-1, SORT_BLOCK), order, axis=1).reshape(rows, -1).view(values.dtype)
     # The padding of a short last run shows only where dst is valid.
-    core.write(op.dst, ordered[:, : max(room, cols * _RECORD_BYTES // values.itemsize)])
+    core.write(op.dst, ordered[:, : max(room, cols * RECORD_BYTES // values.itemsize)])
 
 
 def _records(core: Core, src: SSAValue, count: int) -> Array:
     """One to a row."""
-    width = _RECORD_BYTES // core.tile(src).type.element_bytes
+    width = RECORD_BYTES // core.tile(src).type.element_bytes
     return core.read(src, (1, count * width)).reshape(count, width)
 
 
 def _record_count(core: Core, src: SSAValue) -> int:
     tile = core.tile(src)
-    return tile.valid[1] * tile.type.element_bytes // _RECORD_BYTES
+    return tile.valid[1] * tile.type.element_bytes // RECORD_BYTES
 
 
 def _merge_ranks(runs: Array) -> Array:
@@ -67,7 +66,7 @@ def _merge_runs(core: Core, src: SSAValue, dst: SSAValue, elements: int) -> None
     """Runs that do not make up a last four are left out."""
     if elements <= 0 or elements % 64:
         raise RunError(f"has the blockLen {elements}, which is no positive multiple of 64")
-    length = elements * core.tile(src).type.element_bytes // _RECORD_BYTES
+    length = elements * core.tile(src).type.element_bytes // RECORD_BYTES
     group = _MERGED_RUNS * length
     records = _records(core, src, _record_count(core, src) // group * group)
     width = records.shape[1]
