@@ -73,7 +73,7 @@ def set_in_block(core: Core, pipe: Pipe, event: int) -> None:
     if core.id.kind is KernelKind.Cube:
         subblock, event = divmod(event, CROSS_CORE_FLAGS)
         launch.partner(core, KernelKind.Vector, subblock).state(Counters).of_block[event].append([signal])
-    elif core.id.kind is KernelKind.Vector:
+    else:
         event += CROSS_CORE_FLAGS * core.id.subblock
         launch.partner(core, KernelKind.Cube).state(Counters).of_block[event].append([signal])
 

@@ -1,7 +1,7 @@
 """Which cores a block has, and the function that each runs."""
 
 from collections.abc import Hashable, Iterator
-from itertools import takewhile
+from difflib import SequenceMatcher
 
 from xdsl.dialects.builtin import IndexType, IntegerType, ModuleOp
 from xdsl.dialects.func import CallOp, FuncOp
@@ -61,7 +61,7 @@ class Groups:
     def _peer(self, entry: FuncOp) -> FuncOp | None:
         """Lowering has turned each buffer's name into its address, so peers are found by the shapes of their queues.
 
-        Of several, it is the one whose name starts most like the entry's, as with `name_aic` and `name_aiv`.
+        Of several, it is the one whose name is most like the entry's, as with `name_aic` and `name_aiv`.
         """
         if not (links := self._links(entry)):
             return None
@@ -73,11 +73,12 @@ class Groups:
             note = about(outermost[0], "note", "its peer is here")
             raise op_error(entry, "has other parameters than its peer; run a function that calls both", note)
 
-        def likeness(other: FuncOp) -> tuple[int, int]:
-            letters = zip(entry.sym_name.data, other.sym_name.data, strict=False)
-            return len(links & self._links(other)), len(list(takewhile(lambda pair: pair[0] == pair[1], letters)))
+        def likeness(other: FuncOp) -> tuple[int, float]:
+            names = SequenceMatcher(a=entry.sym_name.data, b=other.sym_name.data)
+            return len(links & self._links(other)), names.ratio()
 
-        best = [each for each in fitting if likeness(each) == max(map(likeness, fitting))]
+        highest = max(map(likeness, fitting), default=None)
+        best = [each for each in fitting if likeness(each) == highest]
         if len(best) > 1:
             notes = (about(each, "note", "this could be its peer") for each in best)
             raise op_error(entry, "has several possible peers; run a function that calls it and the right one", *notes)

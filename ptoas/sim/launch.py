@@ -23,7 +23,7 @@ State = TypeVar("State")
 
 class Settings(NamedTuple):
     blocks: int = 1
-    backend: str = "emitc"
+    backend: str | None = None
     """The back end whose results to give, where they differ."""
     races: bool = False
     printed: TextIO | None = None

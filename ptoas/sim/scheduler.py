@@ -67,8 +67,9 @@ class Scheduler:
             self._sleep(waiter, chosen)
 
     def pause(self, core: Core, most_blocks: int) -> None:
-        """Gives another core a turn, if one can run. For that, a block starts only if fewer than `most_blocks` run."""
-        if chosen := self._runnable(min(most_blocks, MOST_BLOCKS_AT_ONCE)):
+        """Gives another core a turn, if one can run. A block starts too, if fewer than `most_blocks` run."""
+        self._admit_block(min(most_blocks, MOST_BLOCKS_AT_ONCE))
+        if chosen := self._runnable():
             self._waiters.append(waiter := _Waiter(core, lambda: True, "its turn", False, Semaphore(0)))
             self._sleep(waiter, chosen)
 
@@ -77,23 +78,23 @@ class Scheduler:
         if self._failure:
             raise _Stopped
 
-    def _runnable(self, most_blocks: int) -> Task | _Waiter | None:
+    def _admit_block(self, most_blocks: int) -> None:
+        if not self._unstarted and self._running_blocks() < most_blocks:
+            self._unstarted.extend(self._next_block)
+            self._next_block = next(self._blocks, ())
+
+    def _runnable(self) -> Task | _Waiter | None:
         if self._unstarted:
             return self._unstarted.popleft()
-        for index, waiter in enumerate(self._waiters):
-            if waiter.is_ready():
-                return self._waiters.pop(index)
-        if not self._next_block or self._running_blocks() >= most_blocks:
-            return None
-        self._unstarted.extend(self._next_block)
-        self._next_block = next(self._blocks, ())
-        return self._unstarted.popleft()
+        return next((self._waiters.pop(at) for at, each in enumerate(self._waiters) if each.is_ready()), None)
 
     def _choose(self) -> Task | _Waiter | None:
         """None when every core has finished."""
         self.stop_if_failed()
-        if (chosen := self._runnable(MOST_BLOCKS_AT_ONCE)) is None and self._waiters:
-            raise self._deadlock()
+        if (chosen := self._runnable()) is None:
+            self._admit_block(MOST_BLOCKS_AT_ONCE)
+            if (chosen := self._runnable()) is None and self._waiters:
+                raise self._deadlock()
         return chosen
 
     def _sleep(self, waiter: _Waiter, chosen: Task | _Waiter) -> None:

@@ -136,7 +136,7 @@ def _test(core: Core, op: comm.SignalTestOp) -> Scalar:
         return bool(compare(region.memory.fetch(region, _SIGNAL), value).all())
 
     if isinstance(op, comm.TWaitOp):
-        what = f"a signal in {region.memory.name} to be '{op.cmp.data} {value}', which no core of this launch makes it"
+        what = f"a signal in {region.memory.name} to be '{op.cmp.data} {value}'"
         core.launch.scheduler.wait(core, holds, what, is_for_device=True)
     if is_met := holds():
         for signal in core.launch.state(_Notices).within(region):
@@ -164,7 +164,9 @@ def _moved(core: Core, value: SSAValue, offset: int) -> View:
 @simulates(async_comm.AsyncCopyOp)
 def _start_copy(core: Core, op: async_comm.AsyncCopyOp) -> None:
     """The copy is complete at once, so its event need say nothing."""
-    src, dst = (_moved(core, view, core.integer(op.session)) for view in (op.src, op.dst))
+    if offset := core.integer(op.session):
+        core.launch.warn(op, f"copies from {offset} bytes into each view to as far past its end, as its session says")
+    src, dst = (_moved(core, view, offset) for view in (op.src, op.dst))
     _put(core, dst, _fetch(core, src))
 
 

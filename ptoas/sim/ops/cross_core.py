@@ -43,6 +43,8 @@ def _set_workspace(core: Core, op: cross_core.SetFFTsOp) -> None:
 @simulates(cross_core.CrossCoreOp)
 def _signal(core: Core, op: cross_core.CrossCoreOp) -> None:
     event, pipe = op.event if isinstance(op.event, int) else core.integer(op.event), op.on_pipe.data
+    if core.id.kind is None and op.mode == cross_core.ONE_BLOCK:
+        raise RunError("must be in a cube or a vector function or section, to say which core runs it")
     uses_ffts = op.uses_ffts(core.arch)
     if event not in range(count := CROSS_CORE_FLAGS if uses_ffts or core.id.kind is KernelKind.Vector else op.EVENTS):
         raise RunError(f"has the event id {event}, but this core has only 0 to {count - 1}")
