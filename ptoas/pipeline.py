@@ -141,7 +141,7 @@ class Compilation:
         yield from (CheckOverlaps(), InferFillPad())
         if options.insert_sync:
             forms = {"flags": InsertSync(options.event_ids), "bufid": InsertBufIdSync(), "barriers": InsertBarriers()}
-            yield from (forms[options.sync_form], HonourTailHint())
+            yield from (forms[options.sync_form], HonourTailHint(), ProveSync())
 
     def _warn_of_unknown_dumps(self) -> None:
         for name in dict.fromkeys(self._options.dumps.before + self._options.dumps.after):

@@ -11,12 +11,14 @@ from ptoas.dialects.pto.base import PTOOp, arch_of, kernel_kind
 from ptoas.dialects.pto.buffer_ids import BufferIdOp
 from ptoas.dialects.pto.effects import Access, FixedBytes, FlagId, Kind, Phase, Role
 from ptoas.dialects.pto.flags import AnyFlagOp, DeclareEventIdArrayOp, EventIdElementOp
+from ptoas.dialects.pto.queues import InitializePipeOp
 from ptoas.dialects.pto.target import CUBE_ONLY_PIPES, EVENT_IDS, REAL_PIPES, VECTOR_ONLY_PIPES, Pipe, Space
 from ptoas.lowering.analysis.footprints import EVERYWHERE, Footprints
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Trips, Values
 from ptoas.lowering.proof.findings import UndecidedError
 from ptoas.lowering.proof.kernels import Kernel
+from ptoas.lowering.proof.places import queue_of
 
 _ABSENT_PIPES = {KernelKind.Cube: VECTOR_ONLY_PIPES, KernelKind.Vector: CUBE_ONLY_PIPES}
 
@@ -54,11 +56,13 @@ class Publish(NamedTuple):
     op: Operation
 
 
-class EventArray(NamedTuple):
+class Bookkeeping(NamedTuple):
+    """The op sets or reads a variable that picks ids or slots: an array of event ids, or a queue's turn."""
+
     op: Operation
 
 
-Action = Work | Barrier | Flag | BufferId | LibraryCall | Publish | EventArray
+Action = Work | Barrier | Flag | BufferId | LibraryCall | Publish | Bookkeeping
 Passed = tuple[tuple[SSAValue, SSAValue], ...]
 """(name, value) for each value that a jump hands over."""
 
@@ -183,8 +187,10 @@ class Code:
         elif isinstance(op, BufferIdOp):
             yield BufferId(op)
         elif isinstance(op, DeclareEventIdArrayOp | EventIdElementOp):
-            yield EventArray(op)
+            yield Bookkeeping(op)
         elif isinstance(op, PTOOp):
+            if queue_of(op) or isinstance(op, InitializePipeOp):
+                yield Bookkeeping(op)
             yield from self._library_call(op)
         elif isinstance(op, func.CallOp):
             yield from self._unknown_call(op)

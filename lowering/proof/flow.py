@@ -15,9 +15,10 @@ from ptoas.lowering.proof.findings import UndecidedError
 from ptoas.lowering.proof.knowledge import Knowledge
 from ptoas.lowering.proof.ledger import Ledger
 from ptoas.lowering.proof.paths import Paths
+from ptoas.lowering.proof.places import Picks
 from ptoas.lowering.proof.relevance import Detail
 
-_STEPS_FOR_ANY_KERNEL, _STEPS_FOR_AN_INSTRUCTION = 60_000, 200
+_STEPS_FOR_ANY_KERNEL, _STEPS_FOR_AN_INSTRUCTION = 20_000, 100
 
 
 class Precision(NamedTuple):
@@ -35,7 +36,8 @@ class Flow:
 
     def __init__(self, code: c.Code, precision: Precision) -> None:
         self.code, self.precision = code, precision
-        self._ledger, self._paths = Ledger(code, precision.horizon), Paths(code, precision.detail)
+        self._ledger = Ledger(code, precision.horizon, picks_slots=precision.detail.picks_slots)
+        self._paths = Paths(code, precision.detail)
         self.states: dict[Entry, Knowledge] = {}
         self._pending: list[tuple[int, int, Entry]] = []
         self._is_pending: set[Entry] = set()
@@ -104,8 +106,13 @@ class Flow:
                 self._arrive(position, facts, state)
                 return
             if isinstance(each, c.Work):
-                self._ledger.check(position, state.unfinished[each.phase.pipe])
-                state.issue(each.phase.pipe, self._ledger.bits_of(position), each.phase.awaited_by)
+                places = self._paths.picks(position, facts)
+                if len(places) != 1:
+                    for picks, narrowed in places:
+                        self._work(each, position, picks, fork := state.copy())
+                        self._arrive(position + 1, narrowed, fork)
+                    return
+                self._work(each, position, places[0][0], state)
             elif isinstance(each, c.Barrier):
                 if self._is_heeded(each.op):
                     state.barrier(each.pipe)
@@ -126,6 +133,11 @@ class Flow:
             elif not isinstance(each, c.Label):
                 self._transfer(each, position, facts, state)
                 return
+
+    def _work(self, each: c.Work, position: int, picks: Picks, state: Knowledge) -> None:
+        numbers = self._ledger.touches_at(position, picks)
+        self._ledger.check(position, numbers, state.unfinished[each.phase.pipe])
+        state.issue(each.phase.pipe, sum(1 << number for number in numbers), each.phase.awaited_by)
 
     def _is_heeded(self, op: Operation) -> bool:
         return not self.ignored or self.code.kernel.original(op) not in self.ignored

@@ -8,15 +8,29 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate
 from operator import or_
+from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
+from ptoas.dialects.pto.effects import Access, Target
 from ptoas.dialects.pto.target import Pipe
 from ptoas.lowering.analysis.footprints import Footprint, Memory, may_share
 from ptoas.lowering.analysis.linear import Linear, Range
 from ptoas.lowering.proof.code import Code, Enter, Loop, Repeat, Work
 from ptoas.lowering.proof.findings import BreachError, Hazard, HazardKind
+from ptoas.lowering.proof.places import MOST_PLACES, Picks, picked_footprint, pickers
 from ptoas.lowering.proof.touches import Groups, Touch, members, race, streams
+
+
+class _Varying(NamedTuple):
+    """An operand whose address differs from path to path."""
+
+    target: Target
+    picked_by: list[SSAValue]
+    general: range
+    """The touches that cover it on all paths."""
+    places: dict[tuple[int | None, ...], int | None]
+    """The touch that stands for these numbers."""
 
 
 class _Map:
@@ -38,11 +52,12 @@ class Ledger:
     Then each depth of loops has `horizon` layers, for the ages from 1 up. The last holds all greater ages too.
     """
 
-    def __init__(self, code: Code, horizon: int) -> None:
-        self._horizon = horizon
+    def __init__(self, code: Code, horizon: int, *, picks_slots: bool) -> None:
+        self._code, self._horizon, self._picks_slots = code, horizon, picks_slots
         self._touches: list[Touch] = []
-        self._numbers: dict[int, range] = {}
+        self._numbers: dict[int, list[int]] = {}
         """The touches of the instruction at each position."""
+        self._varying: dict[int, list[_Varying]] = defaultdict(list)
         self._positions: list[int] = []
         self._first_of: dict[Operation, int] = {}
         self._around: dict[int, tuple[Loop, ...]] = {}
@@ -74,19 +89,40 @@ class Ledger:
                 loops = loops[:-1]
                 self._inside[each.loop] = (1 << first) - (1 << self._inside[each.loop])
             elif isinstance(each, Work):
-                for target, role in each.phase.accesses:
-                    run = code.footprints.exact(target) if isinstance(target, SSAValue) else None
-                    self._touches += [Touch(each, footprint, role, run) for footprint in code.footprints.of(target)]
-                self._numbers[position], self._around[position] = range(first, len(self._touches)), loops
+                self._numbers[position], self._around[position] = [], loops
+                for access in each.phase.accesses:
+                    self._add(position, each, access)
                 self._positions += [position] * (len(self._touches) - first)
                 self._first_of.setdefault(each.op, first)
 
+    def _add(self, position: int, work: Work, access: Access) -> None:
+        (target, role), footprints, first = access, self._code.footprints, len(self._touches)
+        run = footprints.exact(target) if isinstance(target, SSAValue) else None
+        self._touches += [Touch(work, footprint, role, run) for footprint in footprints.of(target)]
+        self._numbers[position] += (general := range(first, len(self._touches)))
+        if self._picks_slots and (picked_by := pickers(target)):
+            self._varying[position].append(_Varying(target, picked_by, general, {}))
+            # Room for its places, which are filled in as paths come upon them.
+            anywhere = Footprint(self._touches[first].footprint.memory)
+            self._touches += [Touch(work, anywhere, role, None)] * MOST_PLACES
+
+    def touches_at(self, position: int, picks: Picks) -> list[int]:
+        numbers = self._numbers[position]
+        for target, picked_by, general, places in self._varying[position] if picks else ():
+            key = tuple(picks.get(each) for each in picked_by)
+            if key not in places and len(places) < MOST_PLACES and None not in key:
+                own = {each: picks[each] for each in picked_by}
+                footprint = picked_footprint(self._code.kernel.function, self._code.values, target, own)
+                places[key] = general.stop + len(places) if footprint else None
+                if footprint and (number := places[key]):
+                    self._touches[number] = self._touches[number]._replace(footprint=footprint)
+                    self._hulls[number] = footprint.hull
+            if number := places.get(key):
+                numbers = [*(each for each in numbers if each not in general), number]
+        return numbers
+
     def _at_all_ages(self, bits: int) -> int:
         return sum(bits << layer * self._width for layer in range(self._layers))
-
-    def bits_of(self, position: int) -> int:
-        numbers = self._numbers[position]
-        return (1 << numbers.stop) - (1 << numbers.start)
 
     def _split(self, bits: int, loop: Loop) -> tuple[int, list[int]]:
         """The layers of the loops around this one, and each of its own."""
@@ -111,13 +147,13 @@ class Ledger:
             outer |= each
         return outer
 
-    def check(self, position: int, unfinished: int) -> None:
+    def check(self, position: int, numbers: list[int], unfinished: int) -> None:
         """Raises `BreachError` if the work at a position may conflict with an unfinished access."""
-        numbers, loops = self._numbers[position], self._around[position]
         if not (unfinished and numbers):
             return
+        loops, first = self._around[position], self._numbers[position][0]
         # The library orders the phases of one op.
-        unfinished &= ~((1 << numbers.start) - (1 << self._first_of[self._touches[numbers.start].work.op]))
+        unfinished &= ~((1 << first) - (1 << self._first_of[self._touches[first].work.op]))
         for number in numbers:
             touch, near = self._touches[number], 0
             for each in self._maps[touch.footprint.memory]:

@@ -1,16 +1,19 @@
 """Tells paths apart by what is known of the integers that pick ids, branches and trip counts."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import pairwise
 
 from xdsl.dialects import scf
 from xdsl.ir import Operation, SSAValue
 
 from ptoas.dialects.pto.buffer_ids import BufferIdOp, StaticBufferIdOp
-from ptoas.dialects.pto.flags import AnyFlagOp, DeclareEventIdArrayOp, EventIdArraySetOp, FlagOp
+from ptoas.dialects.pto.flags import AnyFlagOp, DeclareEventIdArrayOp, EventIdArraySetOp, EventIdElementOp, FlagOp
+from ptoas.dialects.pto.types import TileBufType, tile_of
 from ptoas.lowering.analysis.linear import Linear, Range, Unknown
 from ptoas.lowering.proof import code as c
 from ptoas.lowering.proof.facts import ANY, Facts, Form, alone
 from ptoas.lowering.proof.findings import UndecidedError
+from ptoas.lowering.proof.places import MOST_PLACES, Picks, queue_of
 from ptoas.lowering.proof.relevance import Detail, Relevance
 from ptoas.lowering.proof.terms import Cases, Terms
 
@@ -24,6 +27,7 @@ class Paths:
         self._values, self._detail = code.values, detail
         self._terms = Terms(code.values)
         self._relevance = Relevance(code, self._terms, detail)
+        self._outer_loops = {first for first, second in pairwise(code.loops) if second.trips.depth > first.trips.depth}
 
     def still_of_use(self, facts: Facts, position: int) -> Facts:
         last_uses = self._relevance.last_uses
@@ -35,6 +39,24 @@ class Paths:
         if (cases := self._terms.cases(op.operands[0], facts)) is None:
             raise UndecidedError(op, f"the id of '{op.name}' is not known")
         return cases
+
+    def picks(self, position: int, facts: Facts) -> list[tuple[Picks, Facts]]:
+        """The cases of the integers that give an op's tiles their addresses, as far as they have few."""
+        found: list[tuple[Picks, Facts]] = [({}, facts)]
+        for picker in self._relevance.pickers.get(position, ()):
+            split: list[tuple[Picks, Facts]] = []
+            for known, before in found:
+                if isinstance(picker.type, TileBufType):
+                    slot = self._relevance.slots.get(picker)
+                    cases = slot and self._terms.values_of(alone(slot), before)
+                else:
+                    cases = self._terms.cases(picker, before)
+                if cases is None or len(cases) > MOST_PLACES:
+                    split.append((known, before))
+                else:
+                    split += [({**known, picker: number}, then) for number, then in cases]
+            found = split
+        return found
 
     def following(self, each: c.Instruction, position: int, facts: Facts) -> Iterator[tuple[int, Facts]]:
         """Where control can go from an instruction, and what holds there."""
@@ -54,8 +76,9 @@ class Paths:
                     yield from self._go(position + 1, c.passed(loop.op.regions[1].block.args, each.op.args), then)
                 else:
                     yield from self._go(loop.end.position, c.passed(loop.op.results, each.op.args), then, loop)
-        elif isinstance(each, c.EventArray):
-            yield from ((position + 1, then) for then in self._use_array(each.op, facts))
+        elif isinstance(each, c.Bookkeeping):
+            use = self._use_array if isinstance(each.op, DeclareEventIdArrayOp | EventIdElementOp) else self._use_queue
+            yield from ((position + 1, then) for then in use(each.op, facts))
 
     def _outcomes(self, condition: SSAValue, position: int, facts: Facts) -> Cases:
         cases = self._terms.cases(condition, facts) if position in self._relevance.tests else None
@@ -78,10 +101,24 @@ class Paths:
         if isinstance(op, scf.ForOp) and counter and position in self._relevance.tests:
             passed = (alone(counter) + Linear(1)) * self._values.of(op.step).constant
             repeating, leaving = self._bound_tests(op, passed, facts)
+        if loop in self._outer_loops:
+            repeating = [self._without_side_lessons(then, loop) for then in repeating]
         for then in repeating if loop.trips.iterations.high > 1 else ():
             yield from self._go(loop.head.position, c.passed(loop.variables, yielded), then, loop, (loop, True))
         for then in leaving if isinstance(op, scf.ForOp) else ():
             yield from self._go(loop.end.position, c.passed(op.results, yielded), then, loop)
+
+    def _without_side_lessons(self, facts: Facts, loop: c.Loop) -> Facts:
+        """Each way through an inner loop tells something else of its bound. Only what a test asks for is kept."""
+        terms, depth = self._terms, loop.trips.depth
+        known = [*facts.remainders, *(form[0][0] for form in facts.spans)]
+        bounds = {each for each in known if each in terms.compared and each in terms.value_of and each.depth < depth}
+        spans = dict(facts.spans)
+        for form, span in facts.spans.items():
+            if len(form) == 1 and form[0][0] in bounds:
+                spans[form] = _widened(span, self._terms.cuts.get(form, ()), form[0][0].range)
+        moduli = self._relevance.moduli
+        return Facts(spans, {each: it for each, it in facts.remainders.items() if each not in bounds or each in moduli})
 
     def _bound_tests(self, op: scf.ForOp, passed: Linear, facts: Facts) -> tuple[list[Facts], list[Facts]]:
         """The cases in which the iteration `passed` beyond the lower bound runs, and those in which it does not."""
@@ -116,9 +153,10 @@ class Paths:
             return unknown not in changes and (stale_depth is None or unknown.depth < stale_depth)
 
         measured = [((unknown, 1),) for unknown in changes if unknown in self._relevance.measured]
+        compared = [form for unknown in changes for form in self._terms.compared.get(unknown, ())]
         for remainders, before in self._new_remainders(changes, facts):
             after: Facts | None = before.about(stays)
-            for form in dict.fromkeys([*measured, *(form for form in before.spans if len(form) > 1)]):
+            for form in dict.fromkeys([*measured, *compared, *(form for form in before.spans if len(form) > 1)]):
                 others = [unknown for unknown, _ in form if unknown not in changes]
                 if after and len(others) < len(form) and all(map(stays, others)):
                     new = sum((changes.get(each, alone(each)) * factor for each, factor in form), Linear(0))
@@ -149,11 +187,23 @@ class Paths:
             exact = self._detail.exact_up_to if len(form) == 1 else 0
             cuts = self._terms.cuts.get(form, ())
             marks = [*range(-1, exact + 1), *(cut + near for cut in cuts for near in range(-_NEAR, _NEAR + 1))]
-            low = max((mark for mark in marks if mark <= span.low), default=ANY.low)
-            span = Range(low, min((mark for mark in marks if mark >= span.high), default=ANY.high))
+            span = _widened(span, marks, ANY)
         if len(form) == 1:
             return facts.assuming(alone(form[0][0]), span)
         return Facts(facts.spans | {form: span}, facts.remainders)
+
+    def _use_queue(self, op: Operation, facts: Facts) -> Iterator[Facts]:
+        queue = queue_of(op)
+        turns = self._relevance.turns.get(queue or op, {})
+        if queue is None or not turns:
+            yield from self._assigned(dict.fromkeys(turns.values(), Linear(0)), facts, None)
+            return
+        turn, slot = turns[tile_of(op.operands[0]).space], self._relevance.slots.get(op.operands[0])
+        for number, then in self._terms.values_of(alone(turn), facts) or [(None, facts)]:
+            changes = {
+                turn: Linear.unknown(turn.range, 0) if number is None else Linear((number + 1) % queue.local_slots)
+            }
+            yield from self._assigned(changes | ({slot: alone(turn)} if slot else {}), then, None)
 
     def _use_array(self, op: Operation, facts: Facts) -> Iterator[Facts]:
         terms = self._terms
@@ -172,3 +222,8 @@ class Paths:
                 else:
                     change = {terms.unknown(op.results[0]): alone(cells[index])}
                 yield from self._assigned(change, then, None)
+
+
+def _widened(span: Range, marks: Collection[int], limits: Range) -> Range:
+    low = max((mark for mark in marks if limits.low <= mark <= span.low), default=limits.low)
+    return Range(low, min((mark for mark in marks if span.high <= mark <= limits.high), default=limits.high))

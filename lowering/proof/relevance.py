@@ -6,13 +6,18 @@ from math import lcm
 from typing import NamedTuple
 
 from xdsl.dialects import arith, scf
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
+from ptoas.dialects.pto.allocations import DeclareTileOp
 from ptoas.dialects.pto.flags import DeclareEventIdArrayOp, EventIdArraySetOp, EventIdElementOp, event_count
+from ptoas.dialects.pto.queues import InitializePipeOp
+from ptoas.dialects.pto.target import Space
+from ptoas.dialects.pto.types import TileBufType, tile_of
 from ptoas.lowering.analysis.handovers import handed_to
-from ptoas.lowering.analysis.linear import Unknown
+from ptoas.lowering.analysis.linear import Range, Unknown
 from ptoas.lowering.analysis.values import range_of_type
 from ptoas.lowering.proof import code as c
+from ptoas.lowering.proof.places import pickers, queue_of
 from ptoas.lowering.proof.terms import MOST_CASES, Terms
 
 _LARGEST_MODULUS = 120
@@ -32,6 +37,8 @@ class Detail(NamedTuple):
     tests: Tests
     exact_up_to: int
     """So many first iterations of a loop whose counter matters are told apart."""
+    picks_slots: bool = False
+    """Whether the integers that give a tile its address are followed too."""
 
 
 class Relevance:
@@ -44,13 +51,18 @@ class Relevance:
         self.moduli: dict[Unknown, int] = {}
         self.cells: dict[SSAValue, list[Unknown]] = {}
         """The elements of each array of event ids that keeps its name."""
+        self.turns: dict[Operation, dict[Space, Unknown]] = {}
+        """The slot that each queue's next pop fills."""
+        self.slots: dict[SSAValue, Unknown] = {}
+        """The slot that each popped tile lies in."""
+        self.pickers: dict[int, list[SSAValue]] = {}
         self._counted = {loop.trips.counter: loop for loop in code.loops if loop.trips.counter}
         self._ends: dict[object, int] = {loop.op: loop.end.position for loop in code.loops}
         self._ends |= {each.op: each.end.position for each in code.instructions if isinstance(each, c.Branch)}
         self._around: list[tuple[c.Loop, ...]] = []
         self._wanted: list[tuple[SSAValue, int, int]] = []
         self._busy_loops: list[c.Loop] = []
-        self._find_uses(detail.tests)
+        self._find_uses(detail)
         self._follow()
         if detail.tests:
             self._tie_counters_to_bounds(set(self.last_uses))
@@ -58,8 +70,8 @@ class Relevance:
                 self._test(loop.head.position - 1, *loop.op.operands[:2])
             self._follow()
 
-    def _find_uses(self, tests: Tests) -> None:
-        instructions = self._code.instructions
+    def _find_uses(self, detail: Detail) -> None:
+        instructions, tests = self._code.instructions, detail.tests
         matters = c.Flag | c.BufferId | c.Barrier | (c.Work if tests is Tests.ALL else c.Barrier)
         before = list(accumulate((isinstance(each, matters) for each in instructions), initial=0))
         loops: tuple[c.Loop, ...] = ()
@@ -67,8 +79,13 @@ class Relevance:
             self._around.append(loops)
             if isinstance(each, c.Flag | c.BufferId):
                 self._wanted += [(value, position, _SIZE) for value in each.op.operands]
-            elif isinstance(each, c.EventArray):
-                self._use_array(each, position)
+            elif isinstance(each, c.Bookkeeping):
+                if isinstance(each.op, DeclareEventIdArrayOp | EventIdElementOp):
+                    self._use_array(each, position)
+                elif detail.picks_slots and (queue := queue_of(each.op)):
+                    self._use_queue(queue, each.op.operands[0], position)
+            elif isinstance(each, c.Work) and detail.picks_slots:
+                self._use_tiles(each, position)
             elif isinstance(each, c.Branch):
                 if tests and before[each.end.position] > before[position]:
                     self._test(position, each.op.cond)
@@ -87,7 +104,7 @@ class Relevance:
         self.tests.add(position)
         self._wanted += [(value, position, _SIZE) for value in values]
 
-    def _use_array(self, each: c.EventArray, position: int) -> None:
+    def _use_array(self, each: c.Bookkeeping, position: int) -> None:
         op = each.op
         if isinstance(op, DeclareEventIdArrayOp):
             stays = all(isinstance(use.operation, EventIdElementOp) for use in op.array.uses)
@@ -99,6 +116,24 @@ class Relevance:
             self.measured.update(cells)
             for cell in () if isinstance(op, EventIdArraySetOp) else cells:
                 self._keep(cell, position)
+
+    def _use_queue(self, queue: InitializePipeOp, tile: SSAValue, position: int) -> None:
+        slots, depth_of = Range(0, queue.local_slots - 1), self._code.values.depth
+        if slots.high < MOST_CASES and isinstance(tile.owner, DeclareTileOp):
+            self.slots.setdefault(tile, Unknown(slots, depth_of(tile.owner.parent)))
+            self.measured.add(self.slots[tile])
+        turn = self.turns.setdefault(queue, {}).setdefault(tile_of(tile).space, Unknown(slots, depth_of(queue.parent)))
+        self.measured.add(turn)
+        self._keep(turn, position)
+
+    def _use_tiles(self, work: c.Work, position: int) -> None:
+        found = dict.fromkeys(picker for access in work.phase.accesses for picker in pickers(access.target))
+        self.pickers[position] = list(found)
+        for picker in found:
+            if picker in self.slots:
+                self._keep(self.slots[picker], position)
+            elif not isinstance(picker.type, TileBufType):
+                self._wanted.append((picker, position, _SIZE))
 
     def _keep(self, unknown: Unknown, position: int) -> bool:
         """Up to the end of each loop around the use in which the value does not change. True if that is news."""

@@ -15,6 +15,7 @@ from ptoas.dialects.pto.target import EVENT_IDS, Pipe
 from ptoas.dialects.pto.types import MultiTileBufType, PtrType, TileBufType, ViewType
 from ptoas.lowering.analysis.footprints import Footprint, Memory
 from ptoas.lowering.analysis.handovers import is_loop
+from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.proof import code as c
 from ptoas.lowering.proof.findings import BreachError, Finding, Hazard, HazardKind
 from ptoas.lowering.proof.inputs import Choose, Inputs
@@ -60,6 +61,7 @@ class Run:
         uses_ids = any(isinstance(each, c.BufferId) for each in code.instructions)
         self._state = Knowledge.at_start(self._groups.on_pipe, BUFFER_IDS if uses_ids else ())
         self._issued: list[_Issued] = []
+        self._hulls: list[Range] = []
         self._bit_of: dict[Hashable, int] = {}
         """An op that touches the same bytes again takes over its bit."""
         self._in_memory: dict[Memory, int] = defaultdict(int)
@@ -68,7 +70,6 @@ class Run:
         self._passed: list[tuple[Operation, int]] = []
         self._set_at: dict[Operation, tuple[Path, int]] = {}
         self._earlier: tuple[Path, int] = (), 0
-        self.reached: set[Operation] = set()
 
     def witness(self) -> Witness | None:
         function = self._code.kernel.function
@@ -165,7 +166,6 @@ class Run:
     def _perform(self, op: Operation) -> None:
         self._regions.execute(op)
         state, own = self._state, 0
-        self.reached.add(op)
         for each in self._code.actions.get(op, ()):
             if isinstance(each, c.Work):
                 own |= self._work(each, own)
@@ -215,6 +215,7 @@ class Run:
         if key not in self._bit_of:
             self._bit_of[key] = number = len(self._issued)
             self._issued.append(_Issued(touch, [], (), 0))
+            self._hulls.append(touch.footprint.hull)
             self._groups.add(touch, 1 << number)
             self._in_memory[touch.footprint.memory] |= 1 << number
         return self._bit_of[key]
@@ -222,9 +223,10 @@ class Run:
     def _check(self, number: int, touch: Touch, peers: list[Touch], rivals: int, path: Path) -> None:
         found = []
         for older in members(rivals):
-            self.steps_left -= 1
-            earlier = self._issued[older]
-            if (shared := shared_bytes(earlier.touch.footprint, touch.footprint)) is None:
+            earlier, (low, high) = self._issued[older], self._hulls[older]
+            is_near = low <= self._hulls[number].high and self._hulls[number].low <= high
+            self.steps_left -= 1 if is_near else older % 8 == 0  # A miss costs little.
+            if not is_near or (shared := shared_bytes(earlier.touch.footprint, touch.footprint)) is None:
                 self._apart[number] |= 1 << older
                 continue
             turns = dict(path)

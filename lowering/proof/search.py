@@ -13,17 +13,17 @@ from ptoas.lowering.proof.integers import is_computable
 from ptoas.lowering.proof.runs import Run, Witness
 
 _SMALL = (1, 2, 3, 0, 4, 5, 9)
-_MOST_RUNS = 400
-_STEPS_FOR_A_SHORT_RUN, _STEPS_FOR_A_LONG_RUN, _STEPS_IN_ALL = 4_000, 100_000, 250_000
+_RUNS = 400
+_SHORT_RUN, _LONG_RUN, _ALL_SHORT_RUNS, _ALL_LONG_RUNS = 2_000, 100_000, 150_000, 200_000
+"""In steps, on top of a few for each op."""
 
 
-def find_witness(code: Code) -> Witness | None:
+def find_witness(code: Code, *, is_thorough: bool) -> Witness | None:
     """Short runs come first, and then those again that were cut off. The same code always gets the same runs."""
     size = sum(1 for _ in code.kernel.function.walk())
     notable = sorted(set(_near_constants(code)))
-    steps_left, unfinished = _STEPS_IN_ALL + 20 * size, []
-    for seed in range(_MOST_RUNS):
-        steps = _STEPS_FOR_A_SHORT_RUN + 4 * size
+    steps, steps_left, unfinished = _SHORT_RUN + 4 * size, _ALL_SHORT_RUNS + 20 * size, []
+    for seed in range(_RUNS if is_thorough else len(_SMALL)):
         run = Run(code, _chooser(notable, seed), steps)
         if witness := run.witness():
             return witness
@@ -31,27 +31,28 @@ def find_witness(code: Code) -> Witness | None:
         unfinished += [seed] * (run.steps_left < 0)
         if steps_left < 0 or not run.inputs.chosen:
             break
-    steps_left = _STEPS_IN_ALL
-    for seed in unfinished:
-        run = Run(code, _chooser(notable, seed), _STEPS_FOR_A_LONG_RUN)
-        steps_left -= _STEPS_FOR_A_LONG_RUN
-        if (witness := run.witness()) or steps_left < 0:
+    steps, steps_left = _LONG_RUN + 4 * size, _ALL_LONG_RUNS
+    for seed in unfinished if is_thorough else ():
+        run = Run(code, _chooser(notable, seed), steps)
+        witness = run.witness()
+        steps_left -= steps - run.steps_left
+        if witness or steps_left <= 0:
             return witness
     return None
 
 
 def _chooser(notable: Sequence[int], seed: int) -> Choose:
-    """First one small number for all inputs, and then a mix, with numbers near the kernel's own constants."""
+    """First one small number for all inputs. Then a mix: small, near the kernel's own constants, and negative."""
     if seed < len(_SMALL):
         return lambda _: _SMALL[seed]
     random = Random(seed)
-    pools = [_SMALL, notable or _SMALL]
-    weights = random.choice([(1, 0), (3, 1), (1, 1), (1, 3)])
-    is_steady, given = random.random() < 0.5, dict[SSAValue, int]()
+    pools = [_SMALL, notable or _SMALL, [-number for number in (*_SMALL, *notable[:8])]]
+    weights = ((1, 0, 0), (3, 1, 0), (1, 1, 0), (1, 3, 0), (2, 1, 2))[seed % 5]
+    is_steady, given = seed % 2, dict[SSAValue, int]()
 
     def choose(value: SSAValue) -> int:
         if not (is_steady and value in given):
-            given[value] = random.choice(random.choices(pools, weights)[0]) if random.random() < 0.97 else -1
+            given[value] = random.choice(random.choices(pools, weights)[0])
         return given[value]
 
     return choose

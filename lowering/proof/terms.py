@@ -15,6 +15,8 @@ from ptoas.lowering.proof.facts import ANY, Facts, Form, alone, normalised, unsc
 from ptoas.lowering.proof.integers import FIRST_UNSIGNED_PREDICATE, computed, is_computable
 
 MOST_CASES = len(BUFFER_IDS)
+_MOST_ITERATIONS = 1 << 48
+"""More would take days. So `i + 2` does not wrap, though the loop's bound may be any number."""
 _TALLEST = 12
 """The ops of a deeper expression count as unknown."""
 
@@ -60,6 +62,9 @@ class Terms:
         self.definitions: dict[Unknown, Operation] = {}
         self.cuts: dict[Form, set[int]] = {}
         """The numbers with which each form has been compared."""
+        self.compared: dict[Unknown, list[Form]] = {}
+        """Those of these forms in which an unknown stands with others."""
+        self._counters: set[Unknown] = set()
 
     def unknown(self, value: SSAValue) -> Unknown:
         """One for all values that are known to be equal."""
@@ -85,6 +90,7 @@ class Terms:
             trips, start = self._values.trips(loop), self.of(loop.lb, depth + 1)
             if trips.counter is None:
                 return start if trips.iterations.high <= 1 else Term(itself)
+            self._counters.add(trips.counter)
             passed = alone(trips.counter) * self._values.of(loop.step).constant
             return Term(start.linear + passed, start.provisos, itself, start.height)
         if depth >= _TALLEST or not is_computable(op):
@@ -92,6 +98,9 @@ class Terms:
         operands = [self.of(operand, depth + 1) for operand in op.operands]
         if (height := 1 + max(each.height for each in operands)) > _TALLEST:
             return Term(itself)
+        for operand, term in zip(op.operands, operands, strict=True):
+            if operand.type == value.type and self._values.of(operand) == known:
+                return term
         if (linear := _sum(op, [each.linear for each in operands])) is None:
             if self.value_of[self.unknown(value)] is value:
                 self.definitions[self.unknown(value)] = op
@@ -99,8 +108,16 @@ class Terms:
         provisos = [proviso for each in operands for proviso in each.provisos] + [(linear, range_of_type(value.type))]
         if isinstance(op, arith.DivUIOp):
             provisos.append((linear, _NOT_BELOW))
-        doubtful = tuple(dict.fromkeys(each for each in provisos if not each[1].holds(each[0].range)))
+        doubtful = tuple(dict.fromkeys(each for each in provisos if not each[1].holds(self._reach(each[0]))))
         return Term(linear, doubtful, itself, height)
+
+    def _reach(self, linear: Linear) -> Range:
+        spans = {
+            ((each, 1),): Range(0, min(each.range.high, _MOST_ITERATIONS))
+            for each in linear.terms
+            if each in self._counters
+        }
+        return Facts(dict(spans)).bounds(linear)
 
     def modulus_of(self, op: Operation) -> int | None:
         """The m of an op that gives x mod m, at least if x is not negative."""
@@ -112,7 +129,9 @@ class Terms:
 
     def cases(self, value: SSAValue, facts: Facts) -> Cases | None:
         """Each number that the value can be, with what then holds; None if there are too many."""
-        linear = self.of(value).under(facts)
+        return self.values_of(self.of(value).under(facts), facts)
+
+    def values_of(self, linear: Linear, facts: Facts) -> Cases | None:
         found: Cases = []
         for each in self.settled(linear, facts, count_out=True):
             low, high = each.bounds(linear)
@@ -173,6 +192,9 @@ class Terms:
         if linear.terms:
             form, factor = normalised(linear)
             ends = unscaled(wanted, linear.constant, factor)
+            if form not in self.cuts and len(form) > 1:
+                for unknown, _ in form:
+                    self.compared.setdefault(unknown, []).append(form)
             self.cuts.setdefault(form, set()).update(end for end in ends if abs(end) < 1 << 256)
         yield from filter(None, (each.assuming(linear, wanted) for each in self.settled(linear, facts)))
 

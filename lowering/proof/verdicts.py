@@ -15,14 +15,15 @@ from ptoas.lowering.proof.flow import Flow, Precision
 from ptoas.lowering.proof.kernels import kernel_of, launched
 from ptoas.lowering.proof.relevance import Detail, Tests
 
-_PRECISIONS = (
-    Precision(1, Detail(Tests.NONE, 8)),
-    Precision(5, Detail(Tests.NONE, 8)),
+_COARSE = (Precision(1, Detail(Tests.NONE, 8)), Precision(5, Detail(Tests.NONE, 8)))
+"""Any one precision gives a proof. Most kernels need only the first, and inserted sync at most the second."""
+_FINE = (
     Precision(3, Detail(Tests.AROUND_SYNC, 2)),
+    Precision(2, Detail(Tests.AROUND_SYNC, 2, picks_slots=True)),
     Precision(9, Detail(Tests.AROUND_SYNC, 9)),
     Precision(9, Detail(Tests.ALL, 4)),
+    Precision(2, Detail(Tests.ALL, 4, picks_slots=True)),
 )
-"""Any one of these is a proof. Most kernels need only the first, which is the cheapest."""
 
 
 class Outcome(Enum):
@@ -62,20 +63,21 @@ def _verdict(function: FuncOp, calls: CallGraph) -> Verdict:
 
 def _decide(function: FuncOp, code: Code) -> Verdict:
     doubt: BreachError | UndecidedError | None = None
-    for precision in _PRECISIONS:
-        try:
-            (flow := Flow(code, precision)).prove()
-            return Verdict(function, Outcome.PROVED, proofs=(flow,))
-        except (BreachError, UndecidedError) as error:
-            # A finer proof that ran out of time says less than a coarser one that ended.
-            if doubt is None or isinstance(error, BreachError) or error.op is not code.kernel.function:
-                doubt = error
-    # Only a kernel that is not proved pays for these imports.
-    from ptoas.lowering.proof.reports import fault_report
-    from ptoas.lowering.proof.search import find_witness
+    for precisions in (_COARSE, _FINE):
+        for precision in precisions:
+            try:
+                (flow := Flow(code, precision)).prove()
+                return Verdict(function, Outcome.PROVED, proofs=(flow,))
+            except (BreachError, UndecidedError) as error:
+                # A finer proof that ran out of time says less than a coarser one that ended.
+                if doubt is None or isinstance(error, BreachError) or error.op is not code.kernel.function:
+                    doubt = error
+        # Most compiles do without these imports.
+        from ptoas.lowering.proof.reports import fault_report
+        from ptoas.lowering.proof.search import find_witness
 
-    if witness := find_witness(code):
-        return Verdict(function, Outcome.FAULT, fault_report(code, witness), _ops_of(witness.finding))
+        if witness := find_witness(code, is_thorough=precisions is _FINE):
+            return Verdict(function, Outcome.FAULT, fault_report(code, witness), _ops_of(witness.finding))
     assert doubt is not None
     if isinstance(doubt, UndecidedError):
         return _undecided(function, doubt.reason, doubt.op)
