@@ -66,7 +66,7 @@ def main(words: Sequence[str]) -> int:
         page = page_text(recording, judgement, compilation.diagnostics) if given.page else ""
         doubts = [each._replace(severity="warning") for each in judgement.findings]
         if judgement.hint:
-            doubts = [about(entry, "warning", "the kernel has no synchronisation; add --enable-insert-sync")]
+            doubts = [about(entry, "warning", "the kernel has no flags to order its pipes; add --enable-insert-sync")]
         compilation.diagnostics += [*doubts, *recording.warnings, *filter(None, [recording.fault])]
     if given.page:
         write_output(given.page, page)

@@ -3,7 +3,7 @@
 const AXIS_HEIGHT = 22;
 const HEADING_HEIGHT = 22;
 const FEWEST_CYCLES = 16;
-const DIMMED = 0.25;
+const DIMMED = 0.4;
 const charts = [];
 let colours = {};
 let isDrawPending = false;
@@ -56,7 +56,6 @@ class Chart {
     this.labels = byId(id).querySelector(".labels");
     this.canvas = byId(id).querySelector("canvas");
     this.pen = this.canvas.getContext("2d");
-    charts.push(this);
     new ResizeObserver(redraw).observe(this.canvas);
     this.listen();
   }
@@ -74,16 +73,6 @@ class Chart {
     this.canvas.style.height = `${this.height}px`;
   }
 
-  /** The rows for the shown block's items, under a heading for each core if there are several. */
-  byCore(items, rowOf) {
-    const cores = data.cores.filter(isShown);
-    return cores.flatMap((core) => {
-      const rows = items.filter((item) => item.core === core).map(rowOf);
-      const heading = { height: HEADING_HEIGHT, label: element("div", "heading", core.name) };
-      return cores.length > 1 && rows.length ? [heading, ...rows] : rows;
-    });
-  }
-
   x(cycle) {
     return ((cycle - state.from) * this.width) / viewSpan();
   }
@@ -95,7 +84,8 @@ class Chart {
   /** The left edge and the width of an item's visible part, which is never too thin to see. */
   extent(start, end) {
     const left = Math.max(this.x(start), -2);
-    return [left, Math.max(Math.min(this.x(end), this.width + 2) - left, 1)];
+    const width = Math.min(this.x(end), this.width + 2) - left;
+    return width > 1 ? [left, width] : [Math.floor(left), 1];
   }
 
   fill(colour, alpha, x, y, width, height) {
@@ -128,7 +118,8 @@ class Chart {
     canvas.height = Math.round(this.height * devicePixelRatio);
     pen.scale(devicePixelRatio, devicePixelRatio);
     Object.assign(pen, { font: `11px ${colours.sans}`, textBaseline: "middle" });
-    for (const row of this.laidOut) if (row.banded) this.fill(colours.band, 1, 0, row.top + 1, this.width, row.height - 2);
+    for (const row of this.laidOut)
+      if (row.banded) this.fill(colours.band, 1, 0, row.top + 1, this.width, row.height - 2);
     const least = Math.max((80 * viewSpan()) / this.width, 1);
     const power = 10 ** Math.floor(Math.log10(least));
     const tick = power * [1, 2, 5, 10].find((multiple) => multiple * power >= least);
@@ -138,6 +129,7 @@ class Chart {
       pen.fillStyle = colours.muted;
       if (x + 4 + pen.measureText(count(cycle)).width < this.width) pen.fillText(count(cycle), x + 4, AXIS_HEIGHT / 2);
     }
+    for (const row of this.laidOut) if (row.isHeading) pen.clearRect(0, row.top, this.width, row.height);
     this.paint();
   }
 
@@ -185,7 +177,8 @@ class Chart {
     on("wheel", (event) => {
       const pixels = event.deltaMode ? 30 : 1;
       const sideways = event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY);
-      if (event.ctrlKey || event.metaKey) zoom(Math.exp(clamp(-event.deltaY * pixels, -50, 50) / 100), this.cycleAt(event.offsetX));
+      if (event.ctrlKey || event.metaKey)
+        zoom(Math.exp(clamp(-event.deltaY * pixels, -50, 50) / 100), this.cycleAt(event.offsetX));
       else if (sideways) pan(((event.deltaX || event.deltaY) * pixels) / this.width);
       else return;
       event.preventDefault();

@@ -100,7 +100,6 @@ class Charts:
             "core": self._cores.index(chart.core),
             "space": str(chart.space),
             "capacity": memory(self._timeline.arch, chart.space).capacity,
-            "top": max(stay.high for stay in chart.stays),
             "used": _bytes_used(chart.stays),
             "stays": _flat(
                 (self.tiles[each.name], self._steps[each.first], each.low, each.high, each.start, each.end - each.start)

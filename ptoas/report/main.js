@@ -6,11 +6,14 @@ function select(selection, description) {
   const hint = [[element("span", "muted", "Select an op, a tile, a row or a source line to see it everywhere.")]];
   byId("selection").replaceChildren(...paragraphs(description ?? (line ? describeLine(state.selection) : hint)));
   for (const rows of [costly, syncRows]) {
-    const isChosen = (row) => (rows.includes(selection.row) ? row === selection.row : row.sites.some((site) => chosen.has(site)));
+    const isChosen = (row) =>
+      rows.includes(selection.row) ? row === selection.row : row.sites.some((site) => chosen.has(site));
     for (const row of rows) row.element.classList.toggle("chosen", isChosen(row));
     const first = rows.find(isChosen)?.element;
     const scroller = first?.closest(".scroller");
-    const isHidden = first && Math.abs(first.offsetTop - scroller.scrollTop - scroller.clientHeight / 2) > scroller.clientHeight / 2 - 30;
+    const isHidden =
+      first &&
+      Math.abs(first.offsetTop - scroller.scrollTop - scroller.clientHeight / 2) > scroller.clientHeight / 2 - 30;
     if (isHidden && !rows.includes(selection.row)) scroller.scrollTop = first.offsetTop - scroller.clientHeight / 2;
   }
   source.reveal(line);
@@ -23,6 +26,7 @@ const shownSteps = (some) => some.flatMap((site) => site.steps).filter((step) =>
 function selectStep(step) {
   const chosen = [step.site, step.partner?.site].filter(Boolean);
   const related = [...chosen.map((site) => site.line), ...(step.site.sync?.lines ?? [])];
+  if (!isShown(step.lane.core)) showBlock(step.lane.core.block);
   bringIntoView([step]);
   select({ line: step.site.line, step, sites: new Set(chosen), related }, describeStep(step));
 }
@@ -30,11 +34,16 @@ function selectStep(step) {
 function selectStay(stay, memory) {
   const users = memory.uses.filter((use) => use.tile === stay.tile).map((use) => use.step.site);
   const related = [...new Set(users)].map((site) => site.line);
-  select({ line: stay.tile.line, stay, tiles: new Set([stay.tile]), sites: new Set(users), related }, describeStay(stay, memory));
+  select(
+    { line: stay.tile.line, stay, tiles: new Set([stay.tile]), sites: new Set(users), related },
+    describeStay(stay, memory),
+  );
 }
 
 function selectRow(row) {
-  const ends = (row.lines ?? []).flatMap((line) => sitesByLine.get(line) ?? []).filter((site) => site.steps[0]?.activity === WORK);
+  const ends = (row.lines ?? [])
+    .flatMap((line) => sitesByLine.get(line) ?? [])
+    .filter((site) => site.steps[0]?.activity === WORK);
   bringIntoView(shownSteps(row.sites));
   const related = [...row.sites.map((site) => site.line), ...(row.lines ?? [])];
   select({ line: row.sites[0].line, row, sites: new Set([...row.sites, ...ends]), related });
@@ -72,10 +81,7 @@ function changeLane(way) {
   if (lane) selectStep(nearest(lane.steps.filter(hasLength), (step.start + step.end) / 2, Infinity));
 }
 
-function followPath(way) {
-  if (state.block !== data.slowestBlock) showBlock(data.slowestBlock);
-  stepAlong(criticalSteps, way);
-}
+const followPath = (way) => stepAlong(criticalSteps, way);
 
 function showBlock(block) {
   state.block = byId("block").value = block;
@@ -105,11 +111,23 @@ function listen() {
   const zoomOut = () => zoom(0.5);
   const moveLine = (way) => () => selectLine(source.neighbour(way) ?? state.selection.line);
   onKeys(document, {
-    "+": zoomIn, "=": zoomIn, w: zoomIn, "-": zoomOut, s: zoomOut, 0: fit, Escape: clearSelection,
-    a: () => pan(-0.2), d: () => pan(0.2), n: () => followPath(1), p: () => followPath(-1),
+    "+": zoomIn,
+    "=": zoomIn,
+    w: zoomIn,
+    "-": zoomOut,
+    s: zoomOut,
+    0: fit,
+    Escape: clearSelection,
+    a: () => pan(-0.2),
+    d: () => pan(0.2),
+    n: () => followPath(1),
+    p: () => followPath(-1),
   });
   onKeys(byId("charts"), {
-    ArrowLeft: () => stepInLane(-1), ArrowRight: () => stepInLane(1), ArrowUp: () => changeLane(-1), ArrowDown: () => changeLane(1),
+    ArrowLeft: () => stepInLane(-1),
+    ArrowRight: () => stepInLane(1),
+    ArrowUp: () => changeLane(-1),
+    ArrowDown: () => changeLane(1),
   });
   onKeys(byId("source"), { ArrowUp: moveLine(-1), ArrowDown: moveLine(1) });
   byId("zoom-in").addEventListener("click", zoomIn);
@@ -130,13 +148,13 @@ function listen() {
 
 function offerBlocks() {
   const blocks = [...new Set(data.cores.map((core) => core.block))];
-  for (const block of blocks) byId("block").append(new Option(`Block ${block}${block === data.slowestBlock ? " (slowest)" : ""}`, block));
+  for (const block of blocks)
+    byId("block").append(new Option(`Block ${block}${block === data.slowestBlock ? " (slowest)" : ""}`, block));
   byId("block").hidden = data.blocks < 2;
 }
 
 const source = new SourcePane();
-const timeline = new TimelineChart("timeline");
-const memoryChart = new MemoryChart("memory");
+charts.push(new TimelineChart("timeline"), new MemoryChart("memory"));
 byId("memory").hidden = byId("memory-title").hidden = !memories.length;
 showSummary();
 showTables();

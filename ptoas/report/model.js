@@ -44,8 +44,8 @@ function swatch(name) {
 }
 
 function unpack(numbers, make) {
-  const rows = [];
-  for (let at = 0; at < numbers.length; at += make.length) rows.push(make(...numbers.slice(at, at + make.length)));
+  const [rows, width] = [[], make.length];
+  for (let at = 0; at < numbers.length; at += width) rows.push(make(...numbers.slice(at, at + width)));
   return rows;
 }
 
@@ -53,8 +53,16 @@ const sites = data.sites.map(([name, line, origin]) => ({ name, line, origin, st
 const tiles = data.tiles.map(([name, line]) => ({ name, line }));
 const lanes = data.lanes.map((lane) => ({ ...lane, core: data.cores[lane.core], steps: [] }));
 const steps = unpack(data.steps, (lane, site, activity, start, length, latency, post) => ({
-  lane: lanes[lane], site: sites[site], activity, start, end: start + length, complete: start + length + latency,
-  post, partner: null, critical: false, uses: [],
+  lane: lanes[lane],
+  site: sites[site],
+  activity,
+  start,
+  end: start + length,
+  complete: start + length + latency,
+  post,
+  partner: null,
+  critical: false,
+  uses: [],
 }));
 for (const step of steps) {
   step.lane.steps.push(step);
@@ -64,7 +72,12 @@ for (const step of steps) {
 }
 for (const lane of lanes) lane.steps.sort((first, second) => first.start - second.start);
 const arrows = steps.filter((step) => step.post);
-const path = unpack(data.path, (step, spent, start, length) => ({ step: steps[step], spent, start, end: start + length }));
+const path = unpack(data.path, (step, spent, start, length) => ({
+  step: steps[step],
+  spent,
+  start,
+  end: start + length,
+}));
 for (const stretch of path) stretch.step.critical = true;
 const criticalSteps = [...new Set(path.map((stretch) => stretch.step))];
 
@@ -72,16 +85,28 @@ const memories = data.memories.map((memory) => ({
   ...memory,
   core: data.cores[memory.core],
   stays: unpack(memory.stays, (tile, step, low, high, start, length) => ({
-    tile: tiles[tile], step: steps[step], low, high, start, end: start + length,
+    tile: tiles[tile],
+    step: steps[step],
+    low,
+    high,
+    start,
+    end: start + length,
   })),
   uses: unpack(memory.uses, (tile, step, low, high, writes) => ({
-    tile: tiles[tile], step: steps[step], low, high, writes, start: steps[step].start, end: steps[step].end,
+    tile: tiles[tile],
+    step: steps[step],
+    low,
+    high,
+    writes,
+    start: steps[step].start,
+    end: steps[step].end,
   })),
 }));
 for (const memory of memories) for (const use of memory.uses) use.step.uses.push(use);
 
 const costly = data.costly.map((row) => ({ ...row, site: sites[row.site] }));
 const syncRows = data.sync.map((row) => ({ ...row, sites: row.sites.map((site) => sites[site]) }));
+syncRows.sort((first, second) => first.sites[0].line - second.sites[0].line);
 for (const row of syncRows) row.sites.forEach((site, index) => (site.sync = index ? (site.sync ?? row) : row));
 
 const sitesByLine = new Map();
@@ -95,11 +120,8 @@ const NOTHING = { line: 0, step: null, stay: null, row: null, sites: new Set(), 
 const state = { block: data.slowestBlock, from: 0, to: 1, selection: NOTHING };
 
 const isShown = (core) => core.block === state.block;
-
-function runLength() {
-  if (state.block === data.slowestBlock && data.cutAt) return data.cutAt;
-  return Math.max(1, ...data.cores.filter(isShown).map((core) => core.cycles));
-}
+const blockCycles = () => Math.max(1, ...data.cores.filter(isShown).map((core) => core.cycles));
+const runLength = () => (state.block === data.slowestBlock && data.cutAt) || blockCycles();
 
 function siteTitle(site) {
   return [element("b", "", site.name), " at ", lineLink(site.line), site.origin && `, from ${site.origin}`];
@@ -121,20 +143,31 @@ function describeStep(step) {
     return names.length ? `${verb} ${names.join(", ")}. ` : "";
   };
   const source = step.post ? `Waits for ${step.post.site.name} at line ${step.post.site.line}. ` : "";
-  return [[...siteTitle(site), ` · ${timing}`], linked(touched(0, "Reads") + touched(1, "Writes") + source + (site.sync?.purpose ?? ""))];
+  return [
+    [...siteTitle(site), ` · ${timing}`],
+    linked(touched(0, "Reads") + touched(1, "Writes") + source + (site.sync?.purpose ?? "")),
+  ];
 }
 
 function describeStay(stay, memory) {
-  const place = `${memory.space} bytes ${count(stay.low)} to ${count(stay.high)} (${bytes(stay.high - stay.low)})`;
+  const place = `${memory.space} bytes ${count(stay.low)} to ${count(stay.high - 1)} (${bytes(stay.high - stay.low)})`;
   const life = `In use from cycle ${count(stay.start)} to ${count(stay.end)}, first by ${stay.step.site.name}`;
-  return [[element("b", "", stay.tile.name), " of ", lineLink(stay.tile.line), ` · ${place}`], linked(`${life} at line ${stay.step.site.line}.`)];
+  return [
+    [element("b", "", stay.tile.name), " of ", lineLink(stay.tile.line), ` · ${place}`],
+    linked(`${life} at line ${stay.step.site.line}.`),
+  ];
 }
 
 function describeLine({ line, sites: chosen, tiles: declared, row }) {
   if (row?.purpose) return [siteTitle(row.sites[0]), linked(row.purpose)];
-  const parts = [...chosen].map((site) => `${site.name} ×${count(site.steps.filter((step) => isShown(step.lane.core)).length)}`);
+  const parts = [...chosen].map(
+    (site) => `${site.name} ×${count(site.steps.filter((step) => isShown(step.lane.core)).length)}`,
+  );
   parts.push(...[...declared].map((tile) => `declares ${tile.name}`));
-  return [[element("b", "", `Line ${line}`)], [parts.length ? `In the charts: ${parts.join(", ")}.` : "Nothing in the charts comes from this line."]];
+  return [
+    [element("b", "", `Line ${line}`)],
+    [parts.length ? `In the charts: ${parts.join(", ")}.` : "Nothing in the charts comes from this line."],
+  ];
 }
 
 const paragraphs = (lines) => lines.map((parts) => element("span", "", ...parts));

@@ -13,7 +13,8 @@ from ptoas.sim.events import Touch, Work
 from ptoas.sim.handles import Pointer, TileRef
 from ptoas.text.source import Source
 
-_RESULT = re.compile(r"(%[\w$.-]+)\s*=")
+_RESULT = re.compile(r"(%[\w$.-]+)\s*=\s*$")
+_LONGEST_NAME = 200
 
 
 class Name(NamedTuple):
@@ -36,7 +37,7 @@ class Names:
                 if held.memory is region.memory and start is not None and start <= region.start:
                     found.append((start, value))
         if not found:
-            return Name("(scratch)" if touch.role is Role.SCRATCH else f"(bytes of {work.op.name})", work.op)
+            return Name("(library scratch)" if touch.role is Role.SCRATCH else f"(bytes of {work.op.name})", work.op)
         _, value = max(found, key=lambda each: each[0])
         if value not in self._names:
             self._names[value] = self._name(value)
@@ -48,7 +49,7 @@ class Names:
             value = parent
         owner = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
         if owner and tuple(owner.results) == (value,) and (position := about(owner, "note", "").position):
-            line = self._source.line(position.line)
-            if match := _RESULT.match(line, position.column - 1):
+            before_op = self._source.line(position.line)[: position.column - 1]
+            if match := _RESULT.search(before_op[-_LONGEST_NAME:]):
                 return Name(match[1], owner)
         return Name(f"%{value.name_hint}" if value.name_hint else "(unnamed tile)", owner)

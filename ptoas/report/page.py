@@ -25,7 +25,7 @@ MOST_ROWS = 1000
 MOST_LINES = 10_000
 MOST_SOURCE_CHARACTERS = 2_000_000
 _LONGEST_TEXT = 2000
-_MOST_WARNINGS = 10
+_MOST_NOTES = 20
 _SCRIPTS = ("model.js", "charts.js", "timeline.js", "memory.js", "panels.js", "main.js")
 
 
@@ -71,7 +71,7 @@ def page_data(recording: Recording, judgement: Judgement, warnings: Sequence[Dia
         "stopped": recording.fault is not None,
         "arguments": [_argument(recording, parameter) for parameter in recording.entry.args],
         "verdict": judgement.verdict,
-        "notices": notices + [{"kind": "note", "text": text, "lines": []} for text in cuts],
+        "notices": notices + [_notice("note", text) for text in cuts],
         "shares": _shares(path),
         "costly": costly_rows,
         "sync": sync_table,
@@ -130,37 +130,32 @@ def _costly_ops(recording: Recording, path: Sequence[Stretch]) -> list[tuple[Ope
     ]
 
 
-def _notice(kind: str, lead: str, diagnostic: Diagnostic) -> Data:
-    parts = [(each.position.line if each.position else 0, each.message) for each in (diagnostic, *diagnostic.notes)]
-    text = ". ".join(f"line {line}: " * bool(line) + message for line, message in parts[:1])
-    notes = [_clipped(f"line {line}: " * bool(line) + message) for line, message in parts[1:_MOST_WARNINGS]]
-    return {
-        "kind": kind,
-        "text": _clipped(f"{lead} {text}"),
-        "notes": notes,
-        "lines": [line for line, _ in parts[:_MOST_WARNINGS]],
-    }
+def _notice(kind: str, lead: str, diagnostics: Sequence[Diagnostic] = ()) -> Data:
+    """The first diagnostic follows the lead, and the others are folded away under it."""
+    parts = [(each.position.line if each.position else 0, each.message) for each in diagnostics[:_MOST_NOTES]]
+    first, *notes = [_clipped(f"line {line}: " * bool(line) + message) for line, message in parts] or [""]
+    notes += [f"{len(diagnostics) - _MOST_NOTES:,} more are left out."] * (len(diagnostics) > _MOST_NOTES)
+    return {"kind": kind, "text": f"{lead} {first}".strip(), "notes": notes, "lines": [line for line, _ in parts]}
 
 
 def _notices(recording: Recording, judgement: Judgement, warnings: Sequence[Diagnostic]) -> Iterator[Data]:
-    if recording.fault:
-        yield _notice("error", "The run stopped early, and this page shows what ran until then. At", recording.fault)
-    if hint := judgement.hint:
-        yield {"kind": "warning", "text": hint, "lines": []}
-    if not recording.timeline.steps and not recording.fault:
-        yield {"kind": "warning", "text": "With these arguments, no op ran on any pipe.", "lines": []}
-    for finding in judgement.findings[: 1 if hint else _MOST_WARNINGS]:
-        yield _notice("error" if finding.severity == "error" else "warning", "Prover,", finding)
-    others = [each for each in (*warnings, *recording.warnings) if each.severity == "warning"]
-    yield from (_notice("warning", "Warning,", each) for each in others[:_MOST_WARNINGS])
-    if len(others) > _MOST_WARNINGS:
-        yield {"kind": "note", "text": f"{len(others) - _MOST_WARNINGS:,} more warnings are left out.", "lines": []}
+    if fault := recording.fault:
+        yield _notice("error", "The run stopped early, and this page shows what ran. At", (fault, *fault.notes))
+    elif not any(step.activity is Activity.WORK for step in recording.timeline.steps):
+        yield _notice("warning", "With these arguments, no op did any work.")
+    if judgement.hint:
+        yield _notice("warning", judgement.hint)
+    for finding in judgement.findings[:_MOST_NOTES]:
+        yield _notice(finding.severity, "The prover, at", (finding, *finding.notes))
+    if others := [each for each in (*warnings, *recording.warnings) if each.severity == "warning"]:
+        yield _notice("warning", "A warning, at" if len(others) == 1 else f"{len(others):,} warnings, first at", others)
 
 
 def _source_lines(recording: Recording, wanted: Iterable[int]) -> tuple[list[tuple[int, str]], int]:
     """As many lines as fit, the wanted ones first, and how many there are."""
     lines = recording.source.text.removesuffix("\n").split("\n")
-    kept, room = {}, MOST_SOURCE_CHARACTERS
+    kept: dict[int, str] = {}
+    room = MOST_SOURCE_CHARACTERS
     for number in dict.fromkeys((*wanted, *range(1, len(lines) + 1))):
         if len(kept) == MOST_LINES or room <= 0:
             break

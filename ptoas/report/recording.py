@@ -10,6 +10,7 @@ from xdsl.ir import BlockArgument, SSAValue
 from ptoas.dialects.diagnostics import CompileError, Diagnostic
 from ptoas.dialects.pto.base import arch_of, constant_of
 from ptoas.dialects.pto.dtypes import dtype_of, is_scalar
+from ptoas.dialects.pto.views import MakeTensorViewOp
 from ptoas.report.memories import MappingTimeline
 from ptoas.report.names import Names
 from ptoas.sim.arguments import Argument, bind
@@ -20,6 +21,9 @@ from ptoas.text.source import Source
 
 _TRIPS = 4
 """Enough for a loop to show its steady state."""
+_SIZE = 64
+"""A dimension that holds a whole number of the usual tiles."""
+_CASTS = (arith.IndexCastOp, arith.ExtSIOp, arith.ExtUIOp)
 
 
 class Recording(NamedTuple):
@@ -60,20 +64,31 @@ def record(source: Source, entry: FuncOp, given: Sequence[Argument], settings: S
 
 
 def _default(parameter: BlockArgument) -> int | float:
+    """Goes by what the kernel does with the number."""
     if (width := integer_width(dtype_of(parameter.type))) is None:
         return 1.0
-    ends = [
-        (constant_of(loop.lb) or 0) + _TRIPS * (constant_of(loop.step) or 1)
-        for value in _with_casts(parameter)
-        for use in value.uses
-        if isinstance(loop := use.operation, scf.ForOp) and loop.ub is value
-    ]
+    # Front ends pass a block's own number as a parameter, and only the first block is sure to have work.
+    if (parameter.name_hint or "").endswith(("idx", "index", "offset")):
+        return 0
+    derived = _computed_from(parameter)
+    users = {use.operation for value in derived for use in value.uses}
+    loops = [op for op in users if isinstance(op, scf.ForOp)]
+    if width < 16 or any(loop.lb in derived or loop.step in derived for loop in loops):
+        return 1
+    if any(isinstance(op, MakeTensorViewOp) for op in users):
+        return _SIZE
+    own = {parameter, *(use.operation.results[0] for use in parameter.uses if isinstance(use.operation, _CASTS))}
+    ends = [(constant_of(loop.lb) or 0) + _TRIPS * (constant_of(loop.step) or 1) for loop in loops if loop.ub in own]
     if ends and 0 < max(ends) < 1 << (width - 1):
         return max(ends)
-    # Front ends pass a block's own number as a parameter, and only the first block is sure to have work.
-    return 0 if (parameter.name_hint or "").endswith(("idx", "index", "offset")) else 1
+    return _SIZE if any(loop.ub in derived for loop in loops) else 1
 
 
-def _with_casts(value: SSAValue) -> list[SSAValue]:
-    casts = (use.operation for use in value.uses if isinstance(use.operation, arith.IndexCastOp | arith.ExtSIOp))
-    return [value, *(cast.results[0] for cast in casts)]
+def _computed_from(parameter: SSAValue) -> set[SSAValue]:
+    found, pending = {parameter}, [parameter]
+    while pending:
+        for op in (use.operation for use in pending.pop().uses):
+            if isinstance(op, (arith.SignlessIntegerBinaryOperation, *_CASTS)) and op.results[0] not in found:
+                found.add(op.results[0])
+                pending.append(op.results[0])
+    return found

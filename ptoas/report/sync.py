@@ -9,8 +9,8 @@ from xdsl.ir import Operation
 
 from ptoas.dialects.diagnostics import Diagnostic
 from ptoas.dialects.pto.base import function_of
-from ptoas.dialects.pto.buffer_ids import BufferIdOp
 from ptoas.dialects.pto.flags import AnyFlagOp
+from ptoas.dialects.pto.sync import is_synchronised_by_hand
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.analysis.graphs import reached
 from ptoas.lowering.proof.findings import Hazard, HazardKind
@@ -29,7 +29,7 @@ _VERDICTS = {
 """The worst comes first."""
 
 _NO_SYNC = (
-    "This kernel has no flags or barriers, so its pipes run ahead of one another and these times are too short. "
+    "This kernel has no flags, so its pipes run ahead of one another and these times are too short. "
     "Add --enable-insert-sync to see it as it will be compiled."
 )
 
@@ -61,15 +61,14 @@ class SyncRow(NamedTuple):
 
 def judge(module: ModuleOp, recording: Recording) -> Judgement:
     """About the functions that took part in the run."""
-    ops = {step.op: step.activity for step in recording.timeline.steps}
-    ran = {recording.entry, *map(function_of, ops)}
+    ops = {step.op for step in recording.timeline.steps}
+    ran = {recording.entry, *filter(None, map(function_of, ops))}
     callees = CallGraph(module).callees
     everyone = verdicts(module)
-    found = [each for each in everyone if not ran.isdisjoint(reached([each.function], callees))]
+    found = [each for each in everyone if ran & {*reached([each.function], callees)}]
     outcome = next((each for each in _VERDICTS if any(it.outcome is each for it in found)), Outcome.UNDECIDED)
     purposes = {op: purpose for op, purpose in purposes_in(module, everyone).items() if function_of(op) in ran}
-    has_sync = any(isinstance(op, AnyFlagOp | BufferIdOp) or does is Activity.BARRIER for op, does in ops.items())
-    hint = _NO_SYNC if outcome is Outcome.FAULT and not has_sync and not recording.fault else ""
+    hint = _NO_SYNC if outcome is Outcome.FAULT and not any(map(is_synchronised_by_hand, ran)) else ""
     return Judgement(outcome, [each.diagnostic for each in found if each.diagnostic], purposes, hint)
 
 

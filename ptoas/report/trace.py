@@ -15,7 +15,7 @@ Event = dict[str, Any]
 
 
 def trace_text(timeline: Timeline) -> str:
-    events = ",\n".join(json.dumps(event, separators=(",", ":")) for event in _events(timeline))
+    events = ",\n".join(map(json.JSONEncoder(separators=(",", ":")).encode, _events(timeline)))
     return f'{{"displayTimeUnit":"ns","traceEvents":[\n{events}\n]}}\n'
 
 

@@ -14,6 +14,8 @@ _FLAGS = (
 )
 _PATIENCE_SECONDS = 120
 _FRAMES = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+_KEY_CODES = {"Tab": 9, "ArrowUp": 38}
+"""The browser acts on a key itself only if it has its code."""
 CTRL = 2
 
 
@@ -51,7 +53,8 @@ class Browser:
     def _receive(self):
         while b"\0" not in self._pending:
             assert select.select([self._replies], [], [], _PATIENCE_SECONDS)[0], "Chromium does not answer"
-            assert (chunk := os.read(self._replies, 1 << 20)), "Chromium has ended"
+            chunk = os.read(self._replies, 1 << 20)
+            assert chunk, "Chromium has ended"
             self._pending += chunk
         text, _, self._pending = self._pending.partition(b"\0")
         if "method" in (message := json.loads(text)):
@@ -73,7 +76,8 @@ class Browser:
 
     @property
     def errors(self):
-        return self.events("Runtime.exceptionThrown", "Log.entryAdded")
+        logged = [each for each in self.events("Log.entryAdded") if each["entry"]["level"] == "error"]
+        return self.events("Runtime.exceptionThrown") + logged
 
     def open(self, path, *, width=1440, height=900, dark=False):
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
@@ -124,7 +128,7 @@ class Browser:
     def press(self, *keys):
         for key in keys:
             for kind in ("keyDown", "keyUp"):
-                self.call("Input.dispatchKeyEvent", type=kind, key=key)
+                self.call("Input.dispatchKeyEvent", type=kind, key=key, windowsVirtualKeyCode=_KEY_CODES.get(key, 0))
         self.value(_FRAMES)
 
     def screenshot(self):
