@@ -16,7 +16,7 @@ class Options(NamedTuple):
     """None takes the module's `pto.target_arch`."""
     level: Literal["level1", "level2", "level3"] | None = "level2"
     """None is level3 if the input gives any address, and otherwise level2."""
-    backend: Literal["emitc"] | None = None
+    backend: Literal["emitc", "vpto"] | None = None
     """None takes the module's `pto.backend`."""
     insert_sync: bool = False
     sync_form: Literal["flags", "bufid", "barriers"] = "flags"

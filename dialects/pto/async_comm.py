@@ -91,6 +91,11 @@ class BuildAsyncSessionOp(PTOOp):
             rules.require(value >= least, f"expects {name} to be at least {least}, not {value}")
             rules.require(value <= most, f"expects {name} to be at most {most}, not {value}")
 
+    def doubts(self, arch: Arch) -> Iterator[str]:
+        yield from super().doubts(arch)
+        if self.setting("comm_block_offset"):
+            yield "moves each copy past its views by comm_block_offset, which synchronisation does not follow"
+
 
 class MakePrefetchAsyncContextOp(PTOOp):
     """A context for tprefetch_async, which builds its own session on first use."""

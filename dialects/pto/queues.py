@@ -25,6 +25,8 @@ FRONTEND_ID = "__pto.frontend_id"
 """The id by which `pto.set_quant_scalar` and `pto.set_quant_vector` go on naming a lowered queue."""
 POPPED_DTYPE = "pto.popped_dtype"
 """On a producer's end with an epilogue: the element type that the consumer pops."""
+GIVEN_STRIDES = "__pto.globaltensor_strides"
+"""On a `pto.declare_global`: the strides of the entry."""
 
 _ADDRESS = AnyOf.get(IntegerType, IndexType)
 

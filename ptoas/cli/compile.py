@@ -78,6 +78,8 @@ def _version_text() -> str:
 def _options(given: Namespace, is_opt: bool) -> Options:
     if is_opt:
         return flags.basic_options(given)._replace(passes=given.passes, emit_ir=True)
+    if given.pto_backend == "vpto":
+        refuse("--pto-backend=vpto is not supported; the only back end is emitc, which writes C++")
     return flags.compile_options(given)._replace(level=given.pto_level or "level2", emit_ir=given.emit_pto_ir)
 
 

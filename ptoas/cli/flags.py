@@ -22,7 +22,7 @@ def add_target_flags(parser: Parser, level_help: str = "default: level3 if the i
 
 def add_lowering_flags(parser: Parser) -> None:
     add, switch = parser.add_argument, parser.switch
-    add("--pto-backend", type=str.lower, choices=("emitc", "vpto"), help="only emitc, for C++, is supported")
+    add("--pto-backend", type=str.lower, choices=("emitc", "vpto"), help="emitc writes C++; a run also takes vpto")
     for name, (_, effect) in _SYNC_SWITCHES.items():
         switch(name, effect)
     ids_help = "with the solver's flag: the most event ids to use between two pipes"
@@ -65,8 +65,6 @@ def basic_options(given: Namespace) -> Options:
 
 
 def compile_options(given: Namespace) -> Options:
-    if given.pto_backend == "vpto":
-        refuse("--pto-backend=vpto is not supported; the only back end is emitc, which writes C++")
     modes = [name for name in _SYNC_SWITCHES if getattr(given, name.replace("-", "_"))]
     if len(modes) > 1:
         refuse(f"--{modes[0]} and --{modes[1]} are mutually exclusive")

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
 
 from ptoas.dialects.diagnostics import Diagnostic
+from ptoas.dialects.verify import BACKEND
 from ptoas.sim import ops
 from ptoas.sim.arguments import Argument, bind
 from ptoas.sim.cores import run_cores
@@ -35,6 +36,8 @@ def simulate(
         observers = [*observers, RaceDetector(entry)]
     module = entry.parent_op()
     assert isinstance(module, ModuleOp)
+    if settings.backend is None and isinstance(named := module.attributes.get(BACKEND), StringAttr):
+        settings = settings._replace(backend=named.data)
     launch = Launch(module, buffers, settings, observers, junk=0)
     try:
         run_cores(launch, entry, values)

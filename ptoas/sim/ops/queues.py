@@ -13,6 +13,7 @@ from ptoas.dialects.pto.queue_ends import Direction
 from ptoas.dialects.pto.queue_epilogues import FixpipeLayout, FixpipeQuant
 from ptoas.dialects.pto.queue_scales import SetQuantOp, SetQuantScalarOp
 from ptoas.dialects.pto.queue_transfers import TileSplitAxis
+from ptoas.dialects.pto.queues import GIVEN_STRIDES
 from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import ViewType, array_of
@@ -24,7 +25,6 @@ from ptoas.sim.handles import Pointer, TileRef, View
 from ptoas.sim.memory import RunError
 from ptoas.sim.queue_ends import OpenEnds, QueueEnd
 
-_GIVEN_STRIDES = "__pto.globaltensor_strides"
 _SIGNED_RESULT = 1 << 46
 """In the word of a scale."""
 _BY_COLUMNS = (TileSplitAxis.TILE_LEFT_RIGHT, TileSplitAxis.TILE_LEFT_RIGHT_ODD)
@@ -72,7 +72,7 @@ def _open(core: Core, op: queues.InitializePipeOp) -> QueueEnd:
 @simulates(queues.DeclareGlobalOp)
 def _declare_entry(core: Core, op: queues.DeclareGlobalOp) -> View:
     """An entry has the strides that the op gives, or those of its queue's slots, or else no gaps."""
-    typed, given = array_of(op.entry).shape, op.attributes.get(_GIVEN_STRIDES)
+    typed, given = array_of(op.entry).shape, op.attributes.get(GIVEN_STRIDES)
     slots = [ring for queue in op.queues if (ring := queue.ring) and isinstance(ring.type, ViewType) and given is None]
     if slots:
         try:
@@ -88,7 +88,7 @@ def _declare_entry(core: Core, op: queues.DeclareGlobalOp) -> View:
         strides = tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
     if given is not None:
         if not isa(given, DenseArrayBase[IntegerType]) or len(given) != len(shape):
-            raise RunError(f"expects {_GIVEN_STRIDES} to be an array of {len(shape)} strides")
+            raise RunError(f"expects {GIVEN_STRIDES} to be an array of {len(shape)} strides")
         strides = tuple(given.get_values())
     nowhere = Pointer(core.memory(Space.VEC), 0, array_of(op.entry).dtype)
     return _Entry(nowhere, shape, strides, core.launch.layouts[op.entry])
