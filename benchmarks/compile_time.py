@@ -4,6 +4,8 @@ Usage: python benchmarks/compile_time.py [FOLDER] [--every N]
 
 Each `.pto` file under FOLDER (default: samples/) is compiled as PyPTO would. The import is timed between
 the compiles, so that both see the same load. Times are CPU seconds, user and system together.
+
+Each is compiled once more with the proof switched off, imports included, which shows what the proof adds.
 """
 
 import argparse
@@ -11,6 +13,7 @@ import os
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -18,6 +21,14 @@ from typing import NamedTuple
 PTOAS = Path(sysconfig.get_path("scripts"), "ptoas")
 IMPORT = "import xdsl.parser, xdsl.printer, xdsl.dialects.func, xdsl.dialects.arith, xdsl.dialects.scf"
 COMPILES_PER_IMPORT = 5
+WITHOUT_PROOF = """
+import gc
+gc.disable()
+from ptoas.cli import run
+from ptoas.lowering.proof.prove import ProveSync
+ProveSync.apply = lambda *_: None
+run()
+"""
 
 
 class Cost(NamedTuple):
@@ -35,8 +46,8 @@ def measure(command: list[str | Path]) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)
 
 
-def compile_cost(kernel: Path) -> Cost:
-    return measure([PTOAS, kernel, "-o", os.devnull, "--enable-insert-sync", "--pto-level=level3"])
+def compile_cost(kernel: Path, command: Sequence[str | Path] = (PTOAS,)) -> Cost:
+    return measure([*command, kernel, "-o", os.devnull, "--enable-insert-sync", "--pto-level=level3"])
 
 
 def main() -> None:
@@ -51,15 +62,18 @@ def main() -> None:
     # pip compiles a package's bytecode when it installs it, but not for an editable install.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     compile_cost(files[0])
-    imports, costs = [], {}
+    imports, costs, unproved = [], {}, {}
     for number, kernel in enumerate(dict.fromkeys([*files[:: options.every], largest])):
         if number % COMPILES_PER_IMPORT == 0:
             imports.append(measure([sys.executable, "-c", IMPORT]).seconds)
         costs[kernel] = compile_cost(kernel)
+        unproved[kernel] = compile_cost(kernel, [sys.executable, "-c", WITHOUT_PROOF]).seconds
     baseline, typical = median(imports), median(cost.seconds for cost in costs.values())
     slowest = max(costs, key=costs.__getitem__)
     print(f"importing xDSL: {baseline:.3f} s (median of {len(imports)})")
     print(f"median compile: {typical:.3f} s (of {len(costs)}), {typical / baseline:.2f} times the import")
+    added = {kernel: cost.seconds / unproved[kernel] - 1 for kernel, cost in costs.items()}
+    print(f"the proof adds: {median(added.values()):.0%} to the median compile, {added[largest]:.0%} to the largest")
     for label, kernel in (("largest", largest), ("slowest", slowest)):
         seconds, megabytes = costs[kernel]
         print(f"{label} compile: {seconds:.2f} s, {megabytes:.0f} MB ({kernel.relative_to(options.folder)})")

@@ -43,8 +43,8 @@ class Flow:
         self._is_pending: set[Entry] = set()
         self.steps_left = _STEPS_FOR_ANY_KERNEL + _STEPS_FOR_AN_INSTRUCTION * len(code.instructions)
         self._arrivals = 0
-        self.stops: set[int] = set()
-        """The positions besides labels at which states are kept."""
+        self.kept_at = {loop.head.position for loop in code.loops}
+        """The positions whose states stay. The others' last only until the paths that meet there have been joined."""
         self.ignored: set[Operation] = set()
         """The waits and barriers that are taken to order nothing, as the input has them."""
         self.on_pairing: Callable[[Operation, Operation], None] = lambda first, second: None
@@ -67,7 +67,7 @@ class Flow:
     def undo(self) -> None:
         for entry, state in self.replaced.items():
             if state is None:
-                del self.states[entry]
+                self.states.pop(entry, None)
             else:
                 self.states[entry] = state
         self.replaced = {}
@@ -77,7 +77,8 @@ class Flow:
         while self._pending:
             entry = heappop(self._pending)[2]
             self._is_pending.remove(entry)
-            self._run(entry[0], entry[1], self.states[entry].copy())
+            state = self.states[entry] if entry[0] in self.kept_at else self.states.pop(entry)
+            self._run(entry[0], entry[1], state.copy())
 
     def _schedule(self, entry: Entry) -> None:
         if entry not in self._is_pending:
@@ -102,7 +103,7 @@ class Flow:
             self.steps_left -= 1
             if self.steps_left < 0:
                 raise UndecidedError(self.code.kernel.function, "it has too many kinds of path to follow")
-            if position > start and (isinstance(each, c.Label) or position in self.stops):
+            if position > start and (isinstance(each, c.Label) or position in self.kept_at):
                 self._arrive(position, facts, state)
                 return
             if isinstance(each, c.Work):

@@ -67,7 +67,7 @@ def computed(op: Operation, operands: Sequence[int]) -> int | None:
         predicate = op.predicate.value.data
         if predicate >= FIRST_UNSIGNED_PREDICATE:
             operands = _as_unsigned(op, operands)
-        return -_PREDICATES[predicate](*operands)
+        return -int(_PREDICATES[predicate](*operands))
     try:
         rule = _SIGNED.get(type(op))
         exact = rule(*operands) if rule else _UNSIGNED[type(op)](*_as_unsigned(op, operands))

@@ -48,7 +48,7 @@ class Paths:
             for known, before in found:
                 if isinstance(picker.type, TileBufType):
                     slot = self._relevance.slots.get(picker)
-                    cases = slot and self._terms.values_of(alone(slot), before)
+                    cases = self._terms.values_of(alone(slot), before) if slot else None
                 else:
                     cases = self._terms.cases(picker, before)
                 if cases is None or len(cases) > MOST_PLACES:
@@ -199,11 +199,11 @@ class Paths:
             yield from self._assigned(dict.fromkeys(turns.values(), Linear(0)), facts, None)
             return
         turn, slot = turns[tile_of(op.operands[0]).space], self._relevance.slots.get(op.operands[0])
-        for number, then in self._terms.values_of(alone(turn), facts) or [(None, facts)]:
-            changes = {
-                turn: Linear.unknown(turn.range, 0) if number is None else Linear((number + 1) % queue.local_slots)
-            }
-            yield from self._assigned(changes | ({slot: alone(turn)} if slot else {}), then, None)
+        if (cases := self._terms.values_of(alone(turn), facts)) is None:
+            yield facts.about(lambda unknown: unknown not in (turn, slot))
+        for number, then in cases or ():
+            changes = {turn: Linear((number + 1) % queue.local_slots)} | ({slot: Linear(number)} if slot else {})
+            yield from self._assigned(changes, then, None)
 
     def _use_array(self, op: Operation, facts: Facts) -> Iterator[Facts]:
         terms = self._terms

@@ -9,7 +9,6 @@ from xdsl.passes import ModulePass
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import CompileError, Diagnostic
 from ptoas.dialects.pto.base import function_of
-from ptoas.lowering.proof.verdicts import Outcome, verdicts
 
 _OUR_FAULT = Diagnostic("note", "ptoas inserted this synchronisation, so the fault is the compiler's; please report it")
 
@@ -23,6 +22,9 @@ class ProveSync(ModulePass):
     """The functions whose sync was inserted. A fault among these stops the compile."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        # A compile with no automatic sync does without the prover's imports.
+        from ptoas.lowering.proof.verdicts import Outcome, verdicts
+
         automatic = set(self.automatic)
         for verdict in verdicts(op):
             if (diagnostic := verdict.diagnostic) is None:

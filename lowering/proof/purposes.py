@@ -78,7 +78,8 @@ class _Trials:
         for position, each in enumerate(flow.code.instructions):
             if isinstance(each, Flag | Barrier) and isinstance(each.op, AnyFlagOp | BarrierOp | BarrierSyncOp):
                 ops[position] = original(each.op)
-        flow.stops, flow.ignored = set(ops), self._ignored
+        flow.kept_at.update(ops)
+        flow.ignored = self._ignored
         pairs: dict[tuple[Operation, Operation], None] = {}
         flow.on_pairing = lambda first, second: pairs.setdefault((original(first), original(second)))
         flow.prove()

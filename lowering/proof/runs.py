@@ -68,7 +68,7 @@ class Run:
         self._apart: dict[int, int] = defaultdict(int)
         self._path: list[tuple[Operation, int]] = []
         self._passed: list[tuple[Operation, int]] = []
-        self._set_at: dict[Operation, tuple[Path, int]] = {}
+        self._set_at: dict[Operation | None, tuple[Path, int]] = {}
         self._earlier: tuple[Path, int] = (), 0
 
     def witness(self) -> Witness | None:

@@ -112,12 +112,9 @@ class Terms:
         return Term(linear, doubtful, itself, height)
 
     def _reach(self, linear: Linear) -> Range:
-        spans = {
-            ((each, 1),): Range(0, min(each.range.high, _MOST_ITERATIONS))
-            for each in linear.terms
-            if each in self._counters
-        }
-        return Facts(dict(spans)).bounds(linear)
+        counters = self._counters.intersection(linear.terms)
+        spans: dict[Form, Range] = {((each, 1),): Range(0, min(each.range.high, _MOST_ITERATIONS)) for each in counters}
+        return Facts(spans).bounds(linear)
 
     def modulus_of(self, op: Operation) -> int | None:
         """The m of an op that gives x mod m, at least if x is not negative."""
@@ -170,7 +167,7 @@ class Terms:
                 return self.remainders(dividend, modulus, facts)
         rows: list[tuple[list[int], Facts]] = [([], facts)]
         for operand in op.operands:
-            longer = []
+            longer: list[tuple[list[int], Facts]] = []
             for numbers, before in rows:
                 if (cases := self.cases(operand, before)) is None or len(longer) > MOST_CASES:
                     return None

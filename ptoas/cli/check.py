@@ -57,7 +57,8 @@ def _needless(module: "ModuleOp", found: Sequence["Verdict"]) -> Iterator["Diagn
     from ptoas.lowering.proof.findings import line_of
     from ptoas.lowering.proof.purposes import purposes_in
 
-    purposes, listed = purposes_in(module, found), set()
+    purposes = purposes_in(module, found)
+    listed: set[object] = set()
     for op in module.walk():
         if (purpose := purposes.get(op)) and not purpose.is_needed and op not in listed:
             listed.update(purpose.partners)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from ptoas.dialects.pto.barriers import BarrierOp
 from ptoas.dialects.pto.buffer_ids import GetBufOp, RlsBufOp
 from ptoas.dialects.pto.target import Pipe
+from ptoas.lowering.proof.prove import ProveSync
 from ptoas.lowering.sync import barriers, bufid, hazards, leftovers
 from support.buffer_id_run import run_with_buffer_ids
 from support.compiling import compile_text, parse
@@ -138,6 +139,7 @@ SABOTAGES = {
 @pytest.mark.parametrize("sabotage", SABOTAGES)
 def test_the_property_fails_for_a_broken_pass(sabotage, monkeypatch):
     form, kernels, fault = SABOTAGES[sabotage]
+    monkeypatch.setattr(ProveSync, "apply", lambda *_: None)  # It would stop the compile first.
     sabotage(monkeypatch)
 
     @settings(max_examples=2000, phases=[Phase.generate], report_multiple_bugs=False)

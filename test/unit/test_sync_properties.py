@@ -10,6 +10,7 @@ from ptoas.dialects.pto.target import Pipe
 from ptoas.lowering.analysis.footprints import Footprint
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Values
+from ptoas.lowering.proof.prove import ProveSync
 from ptoas.lowering.sync import clocks, event_ids, functions, hazards, insert, merging, placement, program, writing
 from support.compiling import compile_text, parse
 from support.kernel_run import run_kernel
@@ -222,6 +223,7 @@ SABOTAGES = {
 @pytest.mark.parametrize("sabotage", SABOTAGES)
 def test_the_property_fails_for_a_broken_inserter(sabotage, monkeypatch):
     kernels, fault = SABOTAGES[sabotage]
+    monkeypatch.setattr(ProveSync, "apply", lambda *_: None)  # It would stop the compile first.
     sabotage(monkeypatch)
     search = settings(max_examples=2000, phases=[Phase.generate], report_multiple_bugs=False)
     with pytest.raises(Fault, match=fault):
