@@ -58,7 +58,9 @@ class Charts:
     def data(self) -> Data:
         lanes = self._lanes()
         numbers = {lane: number for number, lane in enumerate(lanes)}
-        finishes, maps = self._timeline.finishes(), self._timeline.maps
+        finishes = self._timeline.finishes()
+        maps = [each for each in self._timeline.maps.values() if each.core in self._cores]
+        maps.sort(key=lambda each: (core_order(each.core), list(Space).index(each.space), each.name))
         return {
             "slowestBlock": self.slowest,
             "cutAt": self.cut_at,
@@ -75,9 +77,7 @@ class Charts:
                 for each in self._path
                 if each.step in self._steps and each.spent is not Spent.OVERHEAD
             ),
-            "memories": [
-                self._map(maps[core, space]) for core in self._cores for space in Space if (core, space) in maps
-            ],
+            "memories": list(map(self._map, maps)),
         }
 
     def _lanes(self) -> dict[tuple[CoreId, Pipe], Data]:
@@ -98,7 +98,7 @@ class Charts:
     def _map(self, chart: MemoryMap) -> Data:
         return {
             "core": self._cores.index(chart.core),
-            "space": str(chart.space),
+            "space": chart.name,
             "capacity": memory(self._timeline.arch, chart.space).capacity,
             "used": _bytes_used(chart.stays),
             "stays": _flat(

@@ -41,8 +41,8 @@ class _Held(NamedTuple):
 
 
 class MemoryMap:
-    def __init__(self, core: CoreId, space: Space) -> None:
-        self.core, self.space = core, space
+    def __init__(self, core: CoreId, memory: Memory) -> None:
+        self.core, self.space, self.name = core, memory.space, memory.name
         self.stays: list[Stay] = []
         self.uses: list[Use] = []
         self._held: list[_Held] = []
@@ -90,7 +90,8 @@ class MappingTimeline(Timeline):
     def __init__(self, arch: Arch, names: Names) -> None:
         super().__init__(arch)
         self._names = names
-        self.maps: dict[tuple[CoreId, Space], MemoryMap] = {}
+        self.maps: dict[tuple[CoreId, str], MemoryMap] = {}
+        """By the memory's name, since MX scales have memories of their own within one space."""
 
     def add_work(self, work: Work) -> Step:
         step, core = super().add_work(work), self.running[work.core]
@@ -99,8 +100,8 @@ class MappingTimeline(Timeline):
             if (memory := touch.region.memory).space is not Space.GM:
                 hulls[memory, touch.role, self._names.of(core, work, touch)].append(touch.region.hull)
         for (memory, role, name), parts in hulls.items():
-            if (key := (_owner(core, memory), memory.space)) not in self.maps:
-                self.maps[key] = MemoryMap(*key)
+            if (key := (_owner(core, memory), memory.name)) not in self.maps:
+                self.maps[key] = MemoryMap(key[0], memory)
             self.maps[key].add(Use(step, role, min(low for low, _ in parts), max(high for _, high in parts), name))
         return step
 
@@ -108,4 +109,4 @@ class MappingTimeline(Timeline):
 def _owner(core: Core, memory: Memory) -> CoreId:
     """A push may write straight into another core of the block."""
     cores = (core, *core.launch.running[core.id.block].values())
-    return next(each.id for each in cores if each.memory(memory.space) is memory)
+    return next((each.id for each in cores if each.memory(memory.space) is memory), core.id)

@@ -150,6 +150,20 @@ def test_a_push_on_a5_fills_the_memory_of_the_core_that_pops():
     assert found == {(0, "%product", "pto.tpush"), (1, "%product", "pto.tpush")}
 
 
+def test_the_mx_scales_of_each_side_have_a_map_of_their_own():
+    ops = []
+    for name, shape, layout in (("rows", "16x2", "row_major"), ("cols", "2x16", "col_major")):
+        tile = f"{shape}x!pto.f8E8M0, blayout={layout}, slayout={layout}, fractal=32>"
+        staged, scales = f"!pto.tile_buf<mat, {tile}", f"!pto.tile_buf<scaling, {tile}"
+        ops += [
+            f"%{name}_in = pto.alloc_tile addr = %low : {staged}",
+            f"%{name}_out = pto.alloc_tile addr = %low : {scales}",
+        ]
+        ops += [f"pto.tmov ins(%{name}_in : {staged}) outs(%{name}_out : {scales})"]
+    data = reported(kernel(*ops).replace("<vector>", "<cube>"), arch="a5", insert_sync=True)
+    assert [each["space"] for each in data["memories"]] == ["mat", "left scaling", "right scaling"]
+
+
 def test_a_long_run_is_cut_in_the_charts_but_not_in_the_totals(monkeypatch):
     monkeypatch.setattr(charts, "MOST_STEPS", 50)
     short, long = (reported(LOOP, trips, insert_sync=True) for trips in (20, 200))
