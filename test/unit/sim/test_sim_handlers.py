@@ -10,7 +10,7 @@ from ptoas.sim.core import handler_for
 from support.simulating import run_text
 
 LOWERED_AWAY = {
-    *("reserve_buffer", "import_reserved_buffer", "aic_initialize_pipe", "aiv_initialize_pipe"),
+    *("import_reserved_buffer", "aic_initialize_pipe", "aiv_initialize_pipe"),
     *(f"{op}_{core}" for op in ("talloc_to", "tpush_to", "tpop_from", "tfree_from") for core in ("aic", "aiv")),
     *("fusion_region", "yield"),
 }
