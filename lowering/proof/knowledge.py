@@ -61,6 +61,9 @@ class Knowledge:
         if awaited_by:
             self._learn(awaited_by, self._after_draining(pipe))
 
+    def forget(self, accesses: int) -> None:
+        self.unfinished = {observer: bits & ~accesses for observer, bits in self.unfinished.items()}
+
     def barrier(self, pipe: Pipe) -> None:
         if pipe is Pipe.ALL:
             self._learn(Pipe.S, 0)

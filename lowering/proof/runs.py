@@ -23,11 +23,14 @@ from ptoas.lowering.proof.integers import computed, is_computable
 from ptoas.lowering.proof.knowledge import Knowledge
 from ptoas.lowering.proof.regions import Regions, shared_bytes
 from ptoas.lowering.proof.touches import Groups, Touch, members, race, streams
+from ptoas.lowering.proof.uniform import is_uniform
 
 Path = tuple[tuple[Operation, int], ...]
 """From the outside in, each loop with its iteration and each branch with its outcome."""
 
 _NARROW = 1 << 16
+_FIRST_TURNS, _LAST_TURNS = 12, 4
+"""The iterations that are run of a long loop whose sync never changes."""
 
 
 class Witness(NamedTuple):
@@ -133,16 +136,7 @@ class Run:
             if block := op.regions[1 - turn].first_block:
                 self._hand_over(op.results, self._within(op, turn, block))
         elif isinstance(op, scf.ForOp):
-            start, stop, step = map(self._number, (op.lb, op.ub, op.step))
-            if step <= 0:
-                raise _StuckError
-            counter, *variables = op.body.block.args
-            values: Sequence[SSAValue] = op.iter_args
-            while start + turn * step < stop:
-                self._hand_over(variables, values)
-                self._numbers[counter] = start + turn * step
-                values, turn = self._within(op, turn, op.body.block), turn + 1
-            self._hand_over(op.results, values)
+            turn = self._for(op)
         elif isinstance(op, scf.WhileOp):
             turn = self._while(op)
         else:
@@ -150,6 +144,26 @@ class Run:
                 self._hand_over(op.results, self._block(op.regions[0].block))
             return
         self._passed.append((op, turn))
+
+    def _for(self, op: scf.ForOp) -> int:
+        start, stop, step = map(self._number, (op.lb, op.ub, op.step))
+        if step <= 0:
+            raise _StuckError
+        counter, *variables = op.body.block.args
+        values: Sequence[SSAValue] = op.iter_args
+        turn, count = 0, max(-((start - stop) // step), 0)
+        while turn < count:
+            if turn == _FIRST_TURNS and count > _FIRST_TURNS + _LAST_TURNS and is_uniform(self._code, op):
+                # The iterations left out might have ordered these accesses, and would have ordered nothing older.
+                own = sum(1 << bit for bit, each in enumerate(self._issued) if any(op is it for it, _ in each.path))
+                self._state.forget(own)
+                self.steps_left -= len(self._issued) // 8
+                turn = count - _LAST_TURNS
+            self._hand_over(variables, values)
+            self._numbers[counter] = start + turn * step
+            values, turn = self._within(op, turn, op.body.block), turn + 1
+        self._hand_over(op.results, values)
+        return count
 
     def _while(self, op: scf.WhileOp) -> int:
         before, after, turn = op.before_region.block, op.after_region.block, 0

@@ -13,32 +13,38 @@ from ptoas.lowering.proof.integers import is_computable
 from ptoas.lowering.proof.runs import Run, Witness
 
 _SMALL = (1, 2, 3, 0, 4, 5, 9)
-_RUNS = 400
-_SHORT_RUN, _LONG_RUN, _ALL_SHORT_RUNS, _ALL_LONG_RUNS = 2_000, 100_000, 150_000, 200_000
-"""In steps, on top of a few for each op."""
+_SEEDS = 400
+
+QUICK = ((1_000, 10_000), (30_000, 1))
+THOROUGH = ((2_000, 120_000), (30_000, 80_000), (200_000, 1))
+"""Rounds of runs: the steps that one run may take, on top of a few for each op, and after how many no more start."""
 
 
-def find_witness(code: Code, *, is_thorough: bool) -> Witness | None:
-    """Short runs come first, and then those again that were cut off. The same code always gets the same runs."""
-    size = sum(1 for _ in code.kernel.function.walk())
-    notable = sorted(set(_near_constants(code)))
-    steps, steps_left, unfinished = _SHORT_RUN + 4 * size, _ALL_SHORT_RUNS + 20 * size, []
-    for seed in range(_RUNS if is_thorough else len(_SMALL)):
-        run = Run(code, _chooser(notable, seed), steps)
-        if witness := run.witness():
-            return witness
-        steps_left -= steps - run.steps_left
-        unfinished += [seed] * (run.steps_left < 0)
-        if steps_left < 0 or not run.inputs.chosen:
-            break
-    steps, steps_left = _LONG_RUN + 4 * size, _ALL_LONG_RUNS
-    for seed in unfinished if is_thorough else ():
-        run = Run(code, _chooser(notable, seed), steps)
-        witness = run.witness()
-        steps_left -= steps - run.steps_left
-        if witness or steps_left <= 0:
-            return witness
-    return None
+class Search:
+    """The same code always gets the same runs."""
+
+    def __init__(self, code: Code) -> None:
+        self._code = code
+        self._size = sum(1 for _ in code.kernel.function.walk())
+        self._notable = sorted(set(_near_constants(code)))
+        self._ended: set[int] = set()
+        """The seeds whose runs were not cut off."""
+
+    def witness(self, rounds: Sequence[tuple[int, int]]) -> Witness | None:
+        for steps, steps_left in rounds:
+            steps += 4 * self._size
+            for seed in range(_SEEDS):
+                if seed in self._ended:
+                    continue
+                run = Run(self._code, _chooser(self._notable, seed), steps)
+                if witness := run.witness():
+                    return witness
+                if run.steps_left >= 0:
+                    self._ended.update([seed] if run.inputs.chosen else range(_SEEDS))
+                steps_left -= steps - run.steps_left
+                if steps_left < 0 or not run.inputs.chosen:
+                    break
+        return None
 
 
 def _chooser(notable: Sequence[int], seed: int) -> Choose:

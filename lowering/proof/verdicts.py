@@ -63,6 +63,7 @@ def _verdict(function: FuncOp, calls: CallGraph) -> Verdict:
 
 def _decide(function: FuncOp, code: Code) -> Verdict:
     doubt: BreachError | UndecidedError | None = None
+    search = None
     for precisions in (_COARSE, _FINE):
         for precision in precisions:
             try:
@@ -74,9 +75,10 @@ def _decide(function: FuncOp, code: Code) -> Verdict:
                     doubt = error
         # Most compiles do without these imports.
         from ptoas.lowering.proof.reports import fault_report
-        from ptoas.lowering.proof.search import find_witness
+        from ptoas.lowering.proof.search import QUICK, THOROUGH, Search
 
-        if witness := find_witness(code, is_thorough=precisions is _FINE):
+        search = search or Search(code)
+        if witness := search.witness(THOROUGH if precisions is _FINE else QUICK):
             return Verdict(function, Outcome.FAULT, fault_report(code, witness), _ops_of(witness.finding))
     assert doubt is not None
     if isinstance(doubt, UndecidedError):

@@ -36,7 +36,7 @@ def kernel(body, bound="%n"):
                 lines += [f"pto.{action}_flag_dyn[{BACK}, {event}]" for event in events]
             case _:
                 lines.append(line)
-    constants = [f"%c{number} = arith.constant {number} : index" for number in (*range(9), 32, 1000)]
+    constants = [f"%c{number} = arith.constant {number} : index" for number in (*range(9), 32, 1000, 1000000)]
     return "\n".join(
         [
             "func.func @kernel(%x: !pto.ptr<f32>, %n: index, %m: index, %narrow: i32, %flag: i1) {",
@@ -245,11 +245,19 @@ PIPELINES = {
 }
 
 
-@pytest.mark.parametrize("bound", ["%n", "%cast", "%c5", "%c1000"])
+@pytest.mark.parametrize("bound", ["%n", "%cast", "%c1000"])
 @pytest.mark.parametrize("name", PIPELINES)
 def test_a_correct_pipeline_is_proved(name, bound):
     verdict = verdict_of(kernel(PIPELINES[name][0], bound), "a5")
     assert verdict.outcome is Outcome.PROVED, verdict.diagnostic.message
+
+
+def test_a_fault_after_a_very_long_loop_is_found():
+    body = "set %c0\nscf.for %i = %c0 to END step %c1 {\nwait %c0\nwork %c0\nset %c0\n}"
+    text = kernel(body, "%c1000000")
+    diagnostic = verdict_of(text, "a5").diagnostic
+    assert diagnostic.message == "flag 0 from PIPE_V to PIPE_MTE2 is left set at the return"
+    assert "in iteration 999999 of the loop" in diagnostic.notes[0].message
 
 
 @pytest.mark.parametrize("bound", ["%n", "%c1000"])

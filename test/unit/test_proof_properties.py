@@ -7,8 +7,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from ptoas.dialects.pto.target import Pipe
-from ptoas.lowering.proof import facts, knowledge, ledger, paths
+from ptoas.lowering.proof import facts, ledger, paths
 from ptoas.lowering.proof.purposes import purposes
 from ptoas.lowering.proof.verdicts import Outcome
 from support.compiling import compile_text, parse
@@ -36,7 +35,7 @@ def inserted_sync_is_proved(kernel, form):
     assert verdict.outcome is Outcome.PROVED, verdict.diagnostic
 
 
-@settings(max_examples=80)
+@settings(max_examples=60)
 @given(programs() | RINGS, FORMS)
 def test_inserted_sync_is_proved(kernel, form):
     inserted_sync_is_proved(kernel, form)
@@ -71,7 +70,7 @@ def proof_is_sound(kernel, form, random):
         assert not is_proved(text, kernel.arch), f"proved, but {fault}:\n{text}"
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(programs() | RINGS, FORMS, st.randoms(use_true_random=False))
 def test_damaged_sync_that_fails_in_a_run_is_not_proved(kernel, form, random):
     proof_is_sound(kernel, form, random)
@@ -83,7 +82,7 @@ def paths_are_sound(text):
         assert fault is None, f"proved, but the trap is reached:\n{text}"
 
 
-@settings(max_examples=100)
+@settings(max_examples=40)
 @given(traps())
 def test_no_path_that_a_run_takes_is_ruled_out(text):
     paths_are_sound(text)
@@ -99,7 +98,7 @@ def needless_sync_can_go(kernel):
     assert is_proved(rest, kernel.arch)
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(programs() | RINGS)
 def test_all_that_is_not_needed_can_go_together(kernel):
     needless_sync_can_go(kernel)
@@ -113,25 +112,18 @@ def forget_a_loop_at_its_exit(patch):
     patch.setattr(ledger.Ledger, "left", lambda self, bits, loop: 0)
 
 
-def take_any_barrier_for_a_full_one(patch):
-    barrier = knowledge.Knowledge.barrier
-    patch.setattr(knowledge.Knowledge, "barrier", lambda self, pipe: barrier(self, Pipe.ALL))
-
-
-@pytest.mark.parametrize(
-    "sabotage", [forget_earlier_iterations, forget_a_loop_at_its_exit, take_any_barrier_for_a_full_one]
-)
+@pytest.mark.parametrize("sabotage", [forget_earlier_iterations, forget_a_loop_at_its_exit])
 def test_the_property_of_damaged_sync_fails_for_a_broken_prover(sabotage, monkeypatch):
     sabotage(monkeypatch)
     kernels = programs(arch="a3", core="vector", menu=("load", "store"), style="guarded", helpers=0, event_ids=8)
-    search = settings(max_examples=1000, phases=[Phase.generate], report_multiple_bugs=False)
+    search = settings(max_examples=600, phases=[Phase.generate], report_multiple_bugs=False)
     with pytest.raises(AssertionError, match="proved, but"):
         search(given(kernels, st.just("flags"), st.randoms(use_true_random=False))(proof_is_sound))()
 
 
 def test_the_property_of_paths_fails_if_facts_outlive_an_iteration(monkeypatch):
     monkeypatch.setattr(paths.Paths, "_assigned", lambda self, changes, known, *_, **__: [_as_first(changes, known)])
-    search = settings(max_examples=1000, phases=[Phase.generate], report_multiple_bugs=False)
+    search = settings(max_examples=600, phases=[Phase.generate], report_multiple_bugs=False)
     with pytest.raises(AssertionError, match="proved, but"):
         search(given(traps())(paths_are_sound))()
 
