@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import BoolAttr, IndexType, i64
 from xdsl.dialects.utils import EnumAttribute
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_attr_definition, operand_def, opt_operand_def, opt_prop_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -14,16 +14,17 @@ from xdsl.utils.str_enum import StrEnum
 
 from ptoas.dialects.pto import attributes as attrs
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import AtomicType, PadValue, STPhase
-from ptoas.dialects.pto.base import SEGMENTED, Operands
+from ptoas.dialects.pto.attributes import AtomicType, Layout, PadValue, STPhase
+from ptoas.dialects.pto.base import SEGMENTED, Operands, constant_of
 from ptoas.dialects.pto.dps import DpsOp, print_typed_operands, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes, family
 from ptoas.dialects.pto.effects import Access, Kind, Padded, Role
-from ptoas.dialects.pto.extents import view_covers
+from ptoas.dialects.pto.extents import known_valid_shape, view_covers
 from ptoas.dialects.pto.fixpipe import FixpipeOp, parse_typed_operand, print_clause
 from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.tile import shape_text
 from ptoas.dialects.pto.types import PartitionTensorViewType, TileBufType, array_of, tile_of
+from ptoas.dialects.pto.views import MakeTensorViewOp, PartitionViewOp
 
 _TRANSFERABLE = DTypes("i8 i16 i32 i64 f16 bf16 f32", a5_also="f8 hif8 f8E8M0 f4")
 _UNSCALED = DTypes("i32 f16 bf16 f32")
@@ -40,6 +41,31 @@ class PadMode(StrEnum):
 @irdl_attr_definition
 class PadModeAttr(attrs.Bracketed, EnumAttribute[PadMode]):
     name = "pto.padmode"
+
+
+def _ignored_stride(view: SSAValue, tile: SSAValue) -> Iterator[str]:
+    """The library copies each line as one run of bytes, and so touches bytes that a view with gaps there leaves out."""
+    maker, kind, shape = view.owner, tile_of(tile), array_of(view).shape
+    while isinstance(maker, PartitionViewOp):
+        maker = maker.source.owner
+    if not isinstance(maker, MakeTensorViewOp) or len(maker.strides) != len(shape):
+        return
+    if not kind.is_boxed:
+        axes = [-1 if kind.is_row_major else -2]
+    elif maker.layout is None:
+        axes = [-1, -2]  # The layout will be whichever fits.
+    else:
+        axes = {Layout.ND: [-1], Layout.DN: [-2]}.get(maker.layout.data, [])
+    strides, valid = list(map(constant_of, maker.strides)), known_valid_shape(tile)
+    if axes and all(
+        -axis <= len(shape) and strides[axis] not in (None, 1) and shape[axis] != 1 and valid[axis] not in (0, 1)
+        for axis in axes
+    ):
+        line = "row" if axes[0] == -1 else "column"
+        yield (
+            f"takes each {line} as contiguous, but the view's stride there is {strides[axes[0]]}; "
+            "it touches other bytes than the view's, and sync does not cover those"
+        )
 
 
 class _InboundOp(DpsOp):
@@ -87,6 +113,7 @@ class TLoadOp(_InboundOp):
 
     def doubts(self, arch: Arch) -> Iterator[str]:
         yield from super().doubts(arch)
+        yield from _ignored_stride(self.src, self.dst)
         shape, dst = array_of(self.src).shape, tile_of(self.dst)
         if prod(size or 0 for size in shape) > dst.rows * dst.cols:
             yield f"loads {shape_text(shape)} elements into a tile of {shape_text(dst.shape)}"
@@ -170,6 +197,10 @@ class TStoreOp(FixpipeOp):
         rules.same_element_size(self, "src", "dst")
         held, room = (prod(size or 0 for size in shape) for shape in (src.valid_shape, array_of(self.dst).shape))
         rules.require(held == room or 0 in (held, room), f"expects dst to have src's {held} valid elements, not {room}")
+
+    def doubts(self, arch: Arch) -> Iterator[str]:
+        yield from super().doubts(arch)
+        yield from _ignored_stride(self.dst, self.src)
 
     def _check_accumulator(self, arch: Arch) -> None:
         src = tile_of(self.src)
