@@ -10,6 +10,8 @@ class Behaviour(NamedTuple):
     """Whether `tpartmax` and `tpartmin` define a pad value where neither source is valid. Otherwise it is warned of."""
     repeats_row_blocks: bool
     """Whether a row-major per-row source of `trowexpand*` gives 32 bytes for each row. Otherwise, one element."""
+    warns_of_row_blocks: bool
+    """Whether a run that takes one element says so where the C++ would give another result."""
     tcmps_keeps_rows: bool
     """Whether each row's bits start a row of the mask. Otherwise they follow those of the row before."""
     any_conversion_wraps: bool
@@ -21,6 +23,7 @@ BEHAVIOURS: dict[str | None, Behaviour] = {
         pads_with_infinity=True,
         partial_extremes_pad=False,
         repeats_row_blocks=True,
+        warns_of_row_blocks=False,
         tcmps_keeps_rows=True,
         any_conversion_wraps=True,
     ),
@@ -28,10 +31,11 @@ BEHAVIOURS: dict[str | None, Behaviour] = {
         pads_with_infinity=False,
         partial_extremes_pad=True,
         repeats_row_blocks=False,
+        warns_of_row_blocks=False,
         tcmps_keeps_rows=False,
         any_conversion_wraps=False,
     ),
 }
 
 # With no back end named, a run is of the C++, except where the library contradicts the language's definition of an op.
-BEHAVIOURS[None] = BEHAVIOURS["emitc"]._replace(repeats_row_blocks=False)
+BEHAVIOURS[None] = BEHAVIOURS["emitc"]._replace(repeats_row_blocks=False, warns_of_row_blocks=True)

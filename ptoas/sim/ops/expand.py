@@ -60,10 +60,11 @@ _LIBRARY_REPEATS_BLOCKS = (
 
 
 def _per_row(core: Core, source: TileRef, shape: Pair) -> Array:
-    if not source.type.is_row_major or core.launch.settings.backend == "vpto":
+    behaviour = core.launch.behaviour
+    if not (source.type.is_row_major and (behaviour.repeats_row_blocks or behaviour.warns_of_row_blocks)):
         return _first_column(core, source, shape)
     repeated = _repeated_blocks(core, source, shape)
-    if core.launch.behaviour.repeats_row_blocks:
+    if behaviour.repeats_row_blocks:
         return repeated
     if (bits_of(column := _first_column(core, source, shape)) != bits_of(repeated)).any():
         core.launch.warn(core.op, _LIBRARY_REPEATS_BLOCKS)
