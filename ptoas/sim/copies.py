@@ -52,6 +52,8 @@ def load_tile(core: Core, view: View, tile: TileRef) -> None:
     transfer = _transfer(core, view, tile)
     if 0 in transfer.counts:
         return
+    if 0 in transfer.strides:  # Then the buffer's size is no bound on what is fetched.
+        tile.require_room(transfer.shape)
     if holds_single_nibbles(tile.type):
         elements = _load_nibbles(core, view, transfer)
     else:
@@ -81,6 +83,12 @@ def store_tile(core: Core, tile: TileRef, view: View, *, adds: bool = False, val
 def holds_single_nibbles(tile: Tile) -> bool:
     """On the cube's side, the library counts 4-bit floats one by one. There each gets a byte of its own."""
     return tile.space is not Space.VEC and family(tile.dtype) == "f4"
+
+
+def require_whole_bytes(in_mat: Tile) -> None:
+    """For a tile that is filled from vec."""
+    if holds_single_nibbles(in_mat):
+        raise RunError("moves 4-bit floats from vec to mat, which is not supported by the simulator")
 
 
 def scale_steps(view: View) -> Pair | None:

@@ -18,6 +18,7 @@ _FACTOR_MASK = 0xFFFFE000
 _SHIFT_AT, _SHIFT_BITS = 32, 4
 _OFFSET_AT, _OFFSET_BITS = 37, 9
 _IS_SIGNED_AT = 46
+SIGNED_RESULT = 1 << _IS_SIGNED_AT
 
 
 class ProductRows(dict[int, int]):
@@ -31,7 +32,7 @@ def scale_words(core: Core, scale: TileRef | int, cols: int) -> Array:
     if scale.type.element_bytes != 8:
         core.launch.warn(core.op, f"has scales of {scale.type.dtype}, but the library wants 64-bit words")
         factors = convert(core.read(scale, (1, cols)), scale.type.dtype, "f32")
-        return bits_of(factors).astype(np.uint64) | np.uint64(1 << _IS_SIGNED_AT)
+        return bits_of(factors).astype(np.uint64) | np.uint64(SIGNED_RESULT)
     start = scale.start - scale.start % planned_alignment(Space.SCALING)
     if start != scale.start:
         core.launch.warn(core.op, f"has its scales at {scale.start}, but the fixpipe reads them from {start}")

@@ -74,6 +74,14 @@ class TileRef:
     def seen_as(self, tile_type: Tile) -> "TileRef":
         return TileRef(tile_type, self.memory, self.address, self.valid)
 
+    def require_room(self, shape: Pair) -> None:
+        _pieces(self.type, shape, (0, 0))
+
+    def spoil(self, shape: Pair) -> None:
+        """Leaves junk in the first `shape` elements."""
+        for piece in self.pieces(shape):
+            self.memory.spoil(piece.region)
+
     def pieces(self, shape: Pair, at: Pair = (0, 0)) -> list[Piece]:
         """The bytes of the `shape` elements from row and column `at` on. Only partial boxes make it several."""
         start, item = self.start, self.type.element_bytes

@@ -90,7 +90,6 @@ class _Shared:
     """What the loops of one launch work out once."""
 
     def __init__(self) -> None:
-        self.causes: dict[scf.WhileOp, _Causes] = {}
         self._summed_at, self._checksums = -1, [0]
 
     def global_checksums(self, launch: Launch) -> list[int]:
@@ -105,9 +104,7 @@ class LoopWatch:
 
     def __init__(self, core: Core, loop: scf.WhileOp) -> None:
         self._core, self._loop, self._shared = core, loop, core.launch.state(_Shared)
-        if loop not in self._shared.causes:
-            self._shared.causes[loop] = _causes(loop)
-        self._causes = self._shared.causes[loop]
+        self._causes = core.once(loop, _causes)
         self._trips, self._changes = 0, 0
         self._remembered: object = None
         self._seen: list[list[int]] = []

@@ -49,8 +49,7 @@ def _stage(core: Core, op: comm.StagedOp, moved: View) -> None:
         if piece and size > piece and size % piece:
             raise RunError(f"moves {size} {noun} in pieces of {piece}; a shorter last piece needs valid=?x?")
     for tile in map(core.tile, filter(None, [*op.staging, op.operand("acc")])):
-        for part in tile.pieces(tile.valid):
-            tile.memory.spoil(part.region)
+        tile.spoil(tile.valid)
 
 
 @simulates(comm.RemoteCopyOp)

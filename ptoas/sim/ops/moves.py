@@ -11,12 +11,11 @@ from ptoas.dialects.pto.movement import TMovOp
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Space, round_up
 from ptoas.dialects.pto.tile import BOX_LINES, shape_text
 from ptoas.dialects.pto.windows import TExtractOp, TInsertOp, WindowOp
-from ptoas.sim.copies import SCALE_PAIR, holds_single_nibbles
+from ptoas.sim.copies import SCALE_PAIR, require_whole_bytes
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import numpy_dtype
 from ptoas.sim.fixpipe import check_product_rows, drain
 from ptoas.sim.handles import Pair, TileRef
-from ptoas.sim.memory import RunError
 from ptoas.sim.numbers import decode
 from ptoas.sim.overlaps import copy_forwards
 
@@ -75,8 +74,7 @@ def _on_partner(core: Core, tile: TileRef, kind: KernelKind, subblock: int = 0) 
 def _from_vec(core: Core, op: TileMoveOp, move: _Move) -> None:
     src, dst = move.src, move.dst
     if dst.type.space is Space.MAT:
-        if holds_single_nibbles(dst.type):
-            raise RunError("moves 4-bit floats from vec to mat, which is not supported by the simulator")
+        require_whole_bytes(dst.type)
         dst = _on_partner(core, dst, KernelKind.Cube)
         if (src.type.blayout, src.type.slayout) != (dst.type.blayout, dst.type.slayout):
             core.launch.warn(op, "has different layouts for src and dst, but from vec to mat the bytes keep src's")

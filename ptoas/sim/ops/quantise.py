@@ -31,8 +31,7 @@ def _quantise(core: Core, op: TQuantOp) -> None:
         scaled += _first_elements(core, op, op.offset)
     if op.overwritten_inputs(core.arch):
         core.write(src, scaled)  # For the race check. What the library leaves there is of no use.
-        for piece in src.pieces(src.valid):
-            src.memory.spoil(piece.region)
+        src.spoil(src.valid)
     target = "i8" if op.quant_type.data is QuantType.INT8_SYM else "ui8"
     core.write(op.dst, convert(scaled, "f32", target, saturate=True))
 

@@ -7,14 +7,15 @@ from xdsl.ir import SSAValue
 
 from ptoas.dialects.pto.attributes import RoundMode
 from ptoas.dialects.pto.quantise_mx import QuantScaleAlg, TQuantMxOp, VecStoreMode
-from ptoas.dialects.pto.tile import MX_GROUP, shape_text
+from ptoas.dialects.pto.tile import BOX_LINES, MX_GROUP, shape_text
+from ptoas.sim.copies import SCALE_PAIR
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array, bits_of, numpy_dtype
 from ptoas.sim.memory import RunError
 from ptoas.sim.numbers import convert, decode, largest_finite
 
 _E8M0 = "!pto.f8E8M0"
-_ZZ_BOX = (16, 2)
+_ZZ_BOX = (BOX_LINES, SCALE_PAIR)
 
 
 @simulates(TQuantMxOp)

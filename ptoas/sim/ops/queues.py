@@ -17,16 +17,14 @@ from ptoas.dialects.pto.queues import GIVEN_STRIDES
 from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import ViewType, array_of
-from ptoas.sim.copies import holds_single_nibbles, load_tile, store_tile
+from ptoas.sim.copies import load_tile, require_whole_bytes, store_tile
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array
-from ptoas.sim.fixpipe import check_product_rows, convert_accumulator, scale_words
+from ptoas.sim.fixpipe import SIGNED_RESULT, check_product_rows, convert_accumulator, scale_words
 from ptoas.sim.handles import Pointer, TileRef, View
 from ptoas.sim.memory import RunError
 from ptoas.sim.queue_ends import OpenEnds, QueueEnd
 
-_SIGNED_RESULT = 1 << 46
-"""In the word of a scale."""
 _BY_COLUMNS = (TileSplitAxis.TILE_LEFT_RIGHT, TileSplitAxis.TILE_LEFT_RIGHT_ODD)
 
 
@@ -189,8 +187,8 @@ def _after_epilogue(core: Core, op: queues.TPushOp, tile: TileRef) -> tuple[Arra
         dtype = tile.type.dtype
     if isinstance(setter := op.scale_setter(), SetQuantScalarOp):
         # The library widens the factor's bits with their sign.
-        word = int(np.float32(core[setter.scale]).view(np.int32)) & ~_SIGNED_RESULT
-        words = scale_words(core, word | _SIGNED_RESULT * (dtype == "si8"), tile.valid[1])
+        word = int(np.float32(core[setter.scale]).view(np.int32)) & ~SIGNED_RESULT
+        words = scale_words(core, word | SIGNED_RESULT * (dtype == "si8"), tile.valid[1])
     elif setter:
         words = scale_words(core, core.tile(setter.operands[0]), tile.valid[1])
     has_relu = epilogue.relu is ReluPreMode.NormalRelu
@@ -203,8 +201,7 @@ def _push_to_mat(core: Core, op: queues.TPushOp, end: QueueEnd, slot: int, tile:
     if op.axis:
         rows, cols = (rows, 2 * cols) if op.axis in _BY_COLUMNS else (2 * rows, cols)
     whole = tile.type._replace(space=Space.MAT, rows=rows, cols=cols, compact=CompactMode.Null)
-    if holds_single_nibbles(whole):
-        raise RunError("moves 4-bit floats from vec to mat, which is not supported by the simulator")
+    require_whole_bytes(whole)
     corner = (0, half * tile.valid[1]) if op.axis in _BY_COLUMNS else (half * tile.valid[0], 0)
     core.write(_in_slot(core, end, slot, whole), core.read(tile), corner)
 
@@ -248,6 +245,5 @@ def _free(core: Core, op: queues.TFreeOp) -> None:
         raise RunError("frees a slot, but none has been popped and not freed")
     if tile := end.held.popleft():
         # The producer may overwrite the slot at any time from now on.
-        for piece in tile.pieces(tile.type.shape):
-            tile.memory.spoil(piece.region)
+        tile.spoil(tile.type.shape)
     end.release(core, _signalling_pipe(core, op))

@@ -62,7 +62,12 @@ def _address(core: Core, tile: Tile, address: SSAValue | None) -> int:
 @simulates(allocations.AllocOp)
 def _allocate(core: Core, op: allocations.AllocOp) -> TileRef:
     """A multi-buffer is held as its first slot."""
-    return _declared(core, op.results[0], _address(core, op.tile, op.addr), (op.valid_row, op.valid_col))
+    tile, address, valid = core.once(op, _asked_for)
+    return TileRef(tile, _memory(core, tile), _address(core, tile, address), _valid_shape(core, tile, valid))
+
+
+def _asked_for(op: allocations.AllocOp) -> tuple[Tile, SSAValue | None, Sequence[SSAValue | None]]:
+    return op.tile, op.addr, (op.valid_row, op.valid_col)
 
 
 @simulates(allocations.MultiTileGetOp)

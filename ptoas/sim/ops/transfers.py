@@ -22,8 +22,7 @@ def _prefetch(core: Core, op: transfers.TPrefetchOp) -> None:
     core.load(view.region, view.pointer.dtype)
     # The write is for those who watch the run: what dst holds afterwards is not specified.
     core.write(tile, np.zeros(tile.type.shape, np.uint8))
-    for piece in tile.pieces(tile.type.shape):
-        tile.memory.spoil(piece.region)
+    tile.spoil(tile.type.shape)
 
 
 @simulates(transfers.TStoreOp)
