@@ -205,6 +205,9 @@ class Core(Interpreter):
 
         In global memory it may name a whole table, of which each core touches only its own rows.
         """
+        for target, role in phase.accesses:
+            if isinstance(target, SSAValue) and isinstance(held := self[target], Pointer):  # It may reach anywhere.
+                yield from (each for each in self.touches if each.role is role and each.region.memory is held.memory)
         for declared in self.declared(phase.accesses):
             if declared.region.memory.space is not Space.GM:
                 yield declared
@@ -216,7 +219,7 @@ class Core(Interpreter):
                     yield Touch(region, role)
 
     def declared(self, accesses: Iterable[Access]) -> Iterator[Touch]:
-        """The bytes that accesses name now."""
+        """The bytes that accesses name now. A bare pointer has no extent, and so names none."""
         for target, role in accesses:
             if isinstance(target, FixedBytes):
                 regions = [Region(self.memory(target.space), target.start, 1, (target.size,), (1,))]
@@ -269,8 +272,8 @@ class Core(Interpreter):
                     values.update(zip(results, outcome, strict=True))
                 elif isinstance(outcome, ReturnedValues):
                     return outcome.values
-        except RunError as error:
-            raise op_error(op, f"{error}{self.launch.where(self.id)}") from None
+        except (RunError, MemoryError, RecursionError) as error:
+            raise op_error(op, _reason(error) + self.launch.where(self.id)) from None
         return ()
 
     def _run_on_pipes(self, handler: Handler[Any], op: Any, scratch: tuple[Access, ...]) -> Any:
@@ -309,6 +312,12 @@ class _Answers(dict[tuple[int, object], Any]):
 def _statement(op: Operation, phases: tuple[Phase, ...]) -> _Statement:
     scratch = tuple(access for phase in phases for access in phase.accesses if access.role is Role.SCRATCH)
     return _Statement(op, handler_for(type(op)) or _refuse, tuple(map(id, op.results)), scratch if phases else None)
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "needs more memory than the simulator can get"
+    return "is nested too deeply for the simulator" if isinstance(error, RecursionError) else str(error)
 
 
 def _refuse(core: Core, op: Operation) -> None:

@@ -150,3 +150,22 @@ def test_gather_into_mat(mode):
     in_boxes = np.concatenate([expected[:, :8], expected[:, 8:]]).ravel()
     assert (out == in_boxes).all()
     assert (scratch == in_boxes * (mode == "elem")).all()
+
+
+def test_the_race_check_sees_the_elements_that_a_gather_into_mat_reads():
+    views = {name: view(name, 16, 16, "i32" if name == "idx" else "f32") for name in ("table", "idx", "scratch")}
+    (_, table), mat, vec = views["table"], f"!pto.tile_buf<mat, 16x16xf32, {NZ}>", "!pto.tile_buf<vec, 16x16xf32>"
+    text = f"""func.func @k(%table.ptr: !pto.ptr<f32>, %idx.ptr: !pto.ptr<i32>, %scratch.ptr: !pto.ptr<f32>) {{
+      {" ".join(lines for lines, _ in views.values())}
+      %t = pto.alloc_tile : {mat}
+      %new = pto.alloc_tile : {vec}
+      pto.tstore ins(%new : {vec}) outs(%table : {table})
+      // MEND
+      pto.mgather ins(%table, %idx, %scratch : {", ".join(kind for _, kind in views.values())})
+        outs(%t : {mat}) {{coalesce = #pto<coalesce elem>}}
+      pto.barrier <PIPE_ALL>
+      return
+    }}"""
+    how = {"arch": "a3", "settings": Settings(races=True)}
+    assert "read-after-write race" in run_error(text, None, None, None, **how).message
+    assert run_text(text.replace("// MEND", "pto.barrier <PIPE_ALL>"), None, None, None, **how) == []
