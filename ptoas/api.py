@@ -5,8 +5,10 @@ import shlex
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
+from ptoas.cli.console import write_dump
 from ptoas.cli.files import FileError, read_input, universal_text
 from ptoas.cli.flags import add_compile_flags, compile_options
 from ptoas.cli.syntax import Answered, Parser, UsageError
@@ -50,7 +52,7 @@ def run(
     if blocks < 1:
         raise ValueError(f"blocks must be at least 1, not {blocks}")
     source, options = _source(kernel), _options(flags)
-    compilation = Compilation(source, options)
+    compilation = Compilation(source, options, partial(write_dump, options))
     settings = Settings(blocks, options.backend, races, sys.stdout)
     try:
         simulate(find_entry(compilation.lower(), entry), arguments, settings, compilation.diagnostics)
@@ -58,6 +60,8 @@ def run(
         raise KernelError(
             source.render(error.diagnostic).rstrip(), [*compilation.diagnostics, error.diagnostic]
         ) from None
+    except FileError as error:
+        raise KernelError(str(error)) from None
     for diagnostic in compilation.diagnostics:
         if diagnostic.severity == "warning":
             warnings.warn(source.render(diagnostic).rstrip(), KernelWarning, stacklevel=2)

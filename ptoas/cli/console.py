@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ptoas.cli.files import read_input, write_output
@@ -17,6 +18,13 @@ class ReportedError(Exception):
     """The command failed, and has said why."""
 
 
+def write_dump(options: Options, file_name: str, ir: str) -> None:
+    if (directory := options.dumps.directory) is None:
+        print(ir, file=sys.stderr)
+    else:
+        write_output(os.path.join(directory, file_name), ir, make_directory=True)
+
+
 @contextmanager
 def compiling(path: str, options: Options, *, remarks: bool) -> Iterator["Compilation"]:
     """Prints the compile's diagnostics at the end. A `CompileError` is printed too, and becomes `ReportedError`."""
@@ -26,13 +34,7 @@ def compiling(path: str, options: Options, *, remarks: bool) -> Iterator["Compil
     from ptoas.pipeline import Compilation
     from ptoas.text.source import Source
 
-    def dump(file_name: str, ir: str) -> None:
-        if (directory := options.dumps.directory) is None:
-            print(ir, file=sys.stderr)
-        else:
-            write_output(os.path.join(directory, file_name), ir, make_directory=True)
-
-    compilation = Compilation(Source(name, text), options, dump)
+    compilation = Compilation(Source(name, text), options, partial(write_dump, options))
     try:
         yield compilation
     except CompileError as error:

@@ -66,7 +66,7 @@ def _read_array(path: str) -> "Argument":
             return np.asarray(np.lib.format.read_array(file), order="C")
     except OSError as error:
         raise FileError(f"{path}: error: cannot read the argument: {error.strerror}") from error
-    except (ValueError, EOFError, MemoryError) as error:
+    except Exception as error:  # NumPy evaluates the header as Python, which can fail in many ways.
         raise FileError(f"{path}: error: cannot read the array: {error}") from error
 
 
@@ -106,6 +106,5 @@ def main(words: Sequence[str]) -> int:
         with progress_line(given.blocks) as progress:
             settings = Settings(given.blocks, options.backend, given.races, sys.stdout, progress)
             simulate(entry, arguments, settings, compilation.diagnostics)
-    write_output("-", "")
     _write_results(given.out, arguments)
     return 0

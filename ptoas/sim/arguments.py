@@ -1,6 +1,7 @@
 """Finds the function to run, and binds arrays and numbers to its parameters."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ def bind(entry: FuncOp, arguments: Sequence[Argument]) -> list[Pointer | Scalar]
         wanted = ", ".join(f"%{each.name_hint or each.index}: {each.type}" for each in entry.args)
         counts = f"{len(entry.args)} argument{'s' * (len(entry.args) != 1)} ({wanted}), not {len(arguments)}"
         raise CompileError(about(entry, "error", f"@{entry.sym_name.data} takes {counts}"))
-    buffers: dict[int, Buffer] = {}
+    buffers: dict[Hashable, Buffer] = {}
     values = []
     for parameter, argument in zip(entry.args, arguments, strict=True):
         try:
@@ -60,7 +61,7 @@ def bind(entry: FuncOp, arguments: Sequence[Argument]) -> list[Pointer | Scalar]
     return values
 
 
-def _bound(parameter: BlockArgument, argument: Argument, buffers: dict[int, Buffer]) -> Pointer | Scalar:
+def _bound(parameter: BlockArgument, argument: Argument, buffers: dict[Hashable, Buffer]) -> Pointer | Scalar:
     if is_scalar(parameter.type):
         return _scalar(argument, dtype_of(parameter.type))
     if (pointer := as_pointer(parameter.type)) is None or pointer.space is not Space.GM:
@@ -68,8 +69,9 @@ def _bound(parameter: BlockArgument, argument: Argument, buffers: dict[int, Buff
     if argument is None:
         return Pointer(Buffer(parameter_name(parameter), None), 0, pointer.dtype)
     data = _bytes_of(argument, pointer.dtype)
-    # One array that is passed twice is one buffer.
-    buffer = buffers.setdefault(id(argument), Buffer(parameter_name(parameter), data))
+    # The same bytes are one buffer, even if they are passed once as `a` and once as `a.ravel()`.
+    place = data.ctypes.data, data.size, data.flags.writeable
+    buffer = buffers.setdefault(place, Buffer(parameter_name(parameter), data))
     return Pointer(buffer, 0, pointer.dtype)
 
 
@@ -78,10 +80,12 @@ def _scalar(argument: Argument, dtype: str) -> Scalar:
         argument = argument.item()
     width = integer_width(dtype)
     if not isinstance(argument, int | float) or (width and isinstance(argument, float)):
-        found = argument if isinstance(argument, float) else "an array"
+        found = "an array" if isinstance(argument, np.ndarray | bytearray) else f"{argument!r:.40}"
         raise ValueError(f"is {dtype}, so it takes {'a number' if width is None else 'an integer'}, not {found}")
     if width is not None and not -1 << (width - 1) <= argument < 1 << width:
         raise ValueError(f"is {dtype}, which cannot hold {argument}")
+    if width is None and isinstance(argument, int) and abs(argument) > sys.float_info.max:
+        argument = np.inf if argument > 0 else -np.inf
     with np.errstate(over="ignore"):
         return as_scalar(argument if width else float(argument), dtype)
 

@@ -9,6 +9,7 @@ from ptoas.dialects.pto.target import Space
 from ptoas.sim.elements import Array
 
 _MOST_GROWN_BYTES = 1 << 36
+_CHUNK_BYTES = 1 << 20
 
 Picked = Array | EllipsisType
 """The indices of some of a region's elements, or all of them."""
@@ -89,15 +90,16 @@ class Buffer(Memory):
         elif self.initial is None:
             if not self.data.flags.writeable:
                 raise RunError(f"writes {self.name}, but its array is read-only")
-            self.initial = self.data.copy()
+            self.initial = np.zeros(0, np.uint8) if self._grows else self.data.copy()
         super().put(region, values, picked)
 
     def _require(self, region: "Region", verb: str) -> None:
         if self._grows and self.data.size < (end := region.hull[1]) <= _MOST_GROWN_BYTES:
-            # Pages that are never touched cost nothing, so only a buffer that was written is copied.
+            # Pages that are never touched cost nothing, so only the chunks that hold something are copied.
             old, self.data = self.data, np.zeros(max(end, 2 * self.data.size), np.uint8)
-            if self.initial is not None:
-                self.data[: old.size] = old
+            for at in range(0, 0 if self.initial is None else old.size, _CHUNK_BYTES):
+                if (chunk := old[at : at + _CHUNK_BYTES]).any():
+                    self.data[at : at + chunk.size] = chunk
         super()._require(region, verb)
 
 
@@ -127,4 +129,7 @@ class Region(NamedTuple):
 
     def within(self, data: Array, dtype: np.dtype[Any] | None = None) -> Array:
         """The region as a view of the memory's bytes, or of another array of their size."""
-        return np.ndarray(self.shape, dtype or f"u{self.item}", data, self.start, self.strides)
+        try:
+            return np.ndarray(self.shape, dtype or f"u{self.item}", data, self.start, self.strides)
+        except ValueError:  # A region can be within bounds all the same, by a stride of 0 or a size of 1.
+            raise RunError("has a size or a stride whose bytes do not fit in 64 bits") from None

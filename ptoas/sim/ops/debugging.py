@@ -1,7 +1,7 @@
 """Ops that print, or stop the kernel. Tiles and views are laid out as the library lays them out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import prod
 
 import numpy as np
@@ -11,6 +11,7 @@ from ptoas.dialects.pto.attributes import BLayout, Layout, SLayout
 from ptoas.dialects.pto.debugging import PrintFormat
 from ptoas.dialects.pto.dtypes import dtype_of
 from ptoas.dialects.pto.target import Space
+from ptoas.dialects.pto.views import MAX_RANK
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array, Scalar
 from ptoas.sim.handles import TileRef, View
@@ -18,7 +19,6 @@ from ptoas.sim.memory import RunError
 from ptoas.sim.printf import formatted
 from ptoas.sim.scattered import require_below
 
-_VIEW_RANK = 5
 _WIDTHS_AND_PRECISIONS = {
     PrintFormat.Width8_Precision4: (8, 4),
     PrintFormat.Width8_Precision2: (8, 2),
@@ -41,10 +41,20 @@ def _trap(core: Core, op: debugging.TrapOp) -> None:
 
 @simulates(debugging.PrintOp)
 def _print(core: Core, op: debugging.PrintOp) -> None:
-    if printed := core.launch.settings.printed:
+    if core.launch.settings.printed:
         text = op.format_bytes.decode(errors="replace")
         values = {each.text: formatted(each, _argument(core, op)) for each in op.conversions} | {"%%": "%"}
-        printed.write(re.sub("|".join(map(re.escape, values)), lambda match: values[match[0]], text))
+        _show(core, [re.sub("|".join(map(re.escape, values)), lambda match: values[match[0]], text)])
+
+
+def _show(core: Core, texts: Iterable[str]) -> None:
+    """At once, since the run may yet fail or hang, which is when prints are wanted most."""
+    if printed := core.launch.settings.printed:
+        try:
+            printed.writelines(texts)
+            printed.flush()
+        except (OSError, UnicodeError) as error:
+            raise RunError(f"cannot print: {error}") from None
 
 
 def _argument(core: Core, op: debugging.PrintOp) -> Scalar:
@@ -62,8 +72,7 @@ def _print_tile(core: Core, op: debugging.TPrintOp) -> None:
         lines = _tile_lines(src, values, form)
     else:
         lines = _view_lines(src, core.load(src.region, src.pointer.dtype), form)
-    if printed := core.launch.settings.printed:
-        printed.writelines(f"{line}\n" for line in lines)
+    _show(core, (f"{line}\n" for line in lines))
 
 
 def _through(core: Core, tmp: View, tile: TileRef, values: Array) -> Array:
@@ -97,7 +106,7 @@ def _tile_lines(tile: TileRef, values: Array, form: PrintFormat) -> Iterator[str
 
 def _view_lines(view: View, values: Array, form: PrintFormat) -> Iterator[str]:
     yield f"=== [TPRINT GlobalTensor] Data Type: {values.dtype}, Layout: {view.layout.name} ==="
-    shape = (1,) * (_VIEW_RANK - values.ndim) + values.shape
+    shape = (1,) * (MAX_RANK - values.ndim) + values.shape
     cells = _cells(values, form).reshape(shape)
     if view.layout is Layout.NZ:
         rows, cols = shape[2] * shape[3], shape[0] * shape[1] * shape[4]
