@@ -114,6 +114,14 @@ class Footprints:
                     self._exact[value] = address._replace(length=size) if runs == 1 or runs * pitch == size else None
         return self._exact[value]
 
+    def valid_part(self, tile: SSAValue) -> Footprint | None:
+        """The blocks that hold a tile's valid elements, if it has no boxes and keeps one valid shape."""
+        address, storage, (rows, cols) = self.address(tile), storage_of(tile), known_valid_shape(tile)
+        if address is None or not rows or not cols or storage.is_boxed:
+            return None
+        count, pitch, length = storage.window(rows, cols)
+        return strided(address, length, [(count, pitch)])
+
     def buffers(self, value: SSAValue) -> list[Footprint]:
         """All the global memory that can be reached through a value."""
         reached = self._whole_roots(value) if isinstance(value.type, PtrType | ViewType) else []

@@ -268,3 +268,18 @@ def test_a_spoilt_pipeline_has_a_fault(name, bound):
     verdict = verdict_of(kernel(text.replace(part, spoilt), bound), "a5")
     assert verdict.outcome is Outcome.FAULT
     assert any(fault in verdict.diagnostic.message for fault in faults.split("|"))
+
+
+@pytest.mark.parametrize(("columns", "outcome"), [(8, Outcome.PROVED), (16, Outcome.FAULT)])
+def test_an_elementwise_op_reads_only_the_valid_part_of_its_input(columns, outcome):
+    wide = f"!pto.tile_buf<vec, 1x16xf32, valid=1x{columns}>"
+    body = f"""
+    %at0 = arith.constant 0 : i64
+    %at32 = arith.constant 32 : i64
+    %at64 = arith.constant 64 : i64
+    %input = pto.alloc_tile addr = %at0 : {wide}
+    %loaded = pto.alloc_tile addr = %at32 : {TILE}
+    %output = pto.alloc_tile addr = %at64 : {wide}
+    pto.tload ins(%row : {PART}) outs(%loaded : {TILE})
+    pto.texp ins(%input : {wide}) outs(%output : {wide})"""
+    assert verdict_of(kernel(body), "a5").outcome is outcome
