@@ -25,7 +25,7 @@ def _repeats_alike(code: Code, op: Operation, loop: scf.ForOp) -> bool:
         return False
     if all(isinstance(each, Work) and not each.phase.awaited_by for each in actions):
         return True
-    if isinstance(actions[0], Flag | BufferId) and None in map(constant_of, op.operands):
+    if any(isinstance(each, Flag | BufferId) for each in actions) and None in map(constant_of, op.operands):
         return False
     parent = op.parent_op()
     while parent is not loop and isinstance(parent, scf.ForOp):
