@@ -95,7 +95,7 @@ def _stray_attributes(op: PTOOp) -> Iterator[Diagnostic]:
     for name in op.attributes:
         if name in op.UNSUPPORTED_ATTRIBUTES:
             raise op_error(op, f"has the attribute '{name}', which is not supported")
-        if "." not in name:
+        if "." not in name and name not in op.RESTATING_ATTRIBUTES:
             if hint := suggestion(name, list(op.get_irdl_definition().properties)):
                 raise op_error(op, f"has no attribute '{name}'{hint}")
             yield about(op, "warning", f"'{op.name}' op ignores the attribute '{name}'")

@@ -57,6 +57,8 @@ class PTOOp(LazyFormatOp):
     """Whether the op tells other cores about this core's stores, which must then be complete."""
     ONLY_YIELDS: ClassVar[bool] = False
     """Whether the op may go when nothing uses its results, though it is not pure."""
+    RESTATING_ATTRIBUTES: ClassVar[tuple[str, ...]] = ()
+    """Those with which upstream's passes repeat what the operands say."""
     UNSUPPORTED_ATTRIBUTES: ClassVar[tuple[str, ...]] = ()
     """Those that mean something upstream, and so must not be passed over."""
 

@@ -93,6 +93,7 @@ class TLoadOp(_InboundOp):
     init_out_buffer = opt_prop_def(BoolAttr)
     irdl_options = SEGMENTED
     KIND: ClassVar = Kind.LOAD
+    RESTATING_ATTRIBUTES: ClassVar = ("layout",)
     CLAUSES: ClassVar = (
         "pad_mode",
         "pad_value",
@@ -184,6 +185,7 @@ class TStoreOp(FixpipeOp):
     stPhase = opt_prop_def(attrs.STPhaseAttr, default_value=attrs.STPhaseAttr(STPhase.Unspecified))
     atomicType = opt_prop_def(attrs.AtomicTypeAttr, default_value=attrs.AtomicTypeAttr(AtomicType.AtomicNone))
     INS: ClassVar = ("src", "fp", "preQuantScalar")
+    RESTATING_ATTRIBUTES: ClassVar = ("layout",)
 
     def check(self, arch: Arch) -> None:
         src = tile_of(self.src)

@@ -12,7 +12,7 @@ from ptoas.dialects.pto.buffer_ids import BufferIdOp
 from ptoas.dialects.pto.effects import Access, FixedBytes, FlagId, Kind, Phase, Role
 from ptoas.dialects.pto.flags import AnyFlagOp, DeclareEventIdArrayOp, EventIdElementOp
 from ptoas.dialects.pto.queues import InitializePipeOp
-from ptoas.dialects.pto.target import CUBE_ONLY_PIPES, EVENT_IDS, REAL_PIPES, VECTOR_ONLY_PIPES, Pipe, Space
+from ptoas.dialects.pto.target import CUBE_ONLY_PIPES, EVENT_IDS, REAL_PIPES, VECTOR_ONLY_PIPES, Arch, Pipe, Space
 from ptoas.lowering.analysis.footprints import EVERYWHERE, Footprints
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Trips, Values
@@ -127,8 +127,16 @@ def cores_of(function: func.FuncOp) -> Sequence[KernelKind | None]:
     return [kind] if (kind := kernel_kind(function)) else list(_ABSENT_PIPES)
 
 
+def _as_documented(op: PTOOp, phases: tuple[Phase, ...], arch: Arch) -> tuple[Phase, ...]:
+    hidden = op.hidden_scratch(arch)
+    first = phases[0]._replace(accesses=tuple(each for each in phases[0].accesses if each.target != hidden))
+    return (first, *(each for each in phases[1:] if each.pipe is not Pipe.S or each.awaited_by))
+
+
 class Code:
-    def __init__(self, kernel: Kernel, core: KernelKind | None) -> None:
+    def __init__(self, kernel: Kernel, core: KernelKind | None, *, trusts_library: bool = False) -> None:
+        self._trusts_library = trusts_library
+        """Whether to leave out a vector call's scalar tail and hidden scratch, which no manual tells an author of."""
         self.kernel, self.core, self.arch = kernel, core, arch_of(kernel.function)
         self.values = Values()
         self.footprints = Footprints(kernel.function, self.values)
@@ -204,6 +212,8 @@ class Code:
         if original is not op and isinstance(original, PTOOp) and not any(phase.accesses for phase in phases):
             # A fence's barriers are chosen by the function that it is written in, whoever calls that.
             phases = original.phases(self.arch)
+        if self._trusts_library and phases[0].pipe is Pipe.V:
+            phases = _as_documented(op, phases, self.arch)
         if flags := op.library_flags(self.arch):
             yield LibraryCall(op, flags)
         for phase in self._on_this_core(op, phases):

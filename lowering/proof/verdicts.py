@@ -43,16 +43,17 @@ class Verdict(NamedTuple):
     """One for each kind of core."""
 
 
-def verdicts(module: ModuleOp) -> list[Verdict]:
+def verdicts(module: ModuleOp, *, trusts_library: bool = False) -> list[Verdict]:
     """One for each function that can be launched, which covers those that it calls."""
     calls = CallGraph(module)
-    return [_verdict(function, calls) for function in launched(calls)]
+    return [_verdict(function, calls, trusts_library) for function in launched(calls)]
 
 
-def _verdict(function: FuncOp, calls: CallGraph) -> Verdict:
+def _verdict(function: FuncOp, calls: CallGraph, trusts_library: bool) -> Verdict:
     try:
         kernel = kernel_of(function, calls)
-        found = [_decide(function, Code(kernel, core)) for core in cores_of(kernel.function)]
+        codes = [Code(kernel, core, trusts_library=trusts_library) for core in cores_of(kernel.function)]
+        found = [_decide(function, code) for code in codes]
     except UndecidedError as error:
         return _undecided(function, error.reason, error.op)
     for outcome in (Outcome.FAULT, Outcome.UNDECIDED):

@@ -34,16 +34,14 @@ examples:
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("ptoas check [INPUT] [options]", _DESCRIPTION, _EPILOG)
     parser.add_argument("input", nargs="?", default="-", metavar="INPUT", help="a .pto file (default: standard input)")
+    parser.switch("trust-library", "pass over races that only a library call's hidden scratch or scalar tail makes")
     flags.add_compile_flags(parser)
     given = parser.read(arguments)
-    if given.help:
-        write_output("-", parser.format_help())
-        return 0
     with compiling(given.input, flags.compile_options(given), remarks=given.remarks) as compilation:
         from ptoas.lowering.proof.verdicts import Outcome, verdicts
 
         module = compilation.lower(is_proved=False)
-        found = verdicts(module)
+        found = verdicts(module, trusts_library=given.trust_library)
         compilation.diagnostics += [each.diagnostic for each in found if each.diagnostic]
         compilation.diagnostics += _needless(module, found)
     words = {Outcome.PROVED: "proved", Outcome.FAULT: "fault", Outcome.UNDECIDED: "not decided"}
