@@ -9,9 +9,9 @@ from ptoas.dialects.pto import attributes as attrs
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.dps import tile_operand
 from ptoas.dialects.pto.dtypes import FLOATS, NUMBERS, NUMBERS_AND_BF16, DTypes, is_integer
-from ptoas.dialects.pto.effects import Phase
+from ptoas.dialects.pto.effects import FlagId, Phase, own_flags
 from ptoas.dialects.pto.elementwise import BinaryOp, ElementwiseOp, ScalarOp, UnaryOp, high_precision, scalar_tail
-from ptoas.dialects.pto.target import BLOCK_BYTES, Arch
+from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe
 from ptoas.dialects.pto.types import TileBufType, element_dtype
 
 
@@ -193,7 +193,13 @@ class TDivSOp(ElementwiseOp):
     def bears_in_place(self, arch: Arch) -> bool:
         return self.src is self.lhs
 
+    def _ends_on_scalar_pipe(self, arch: Arch) -> bool:
+        return arch is Arch.A5 and is_integer(element_dtype(self.dst))
+
+    def library_flags(self, arch: Arch) -> frozenset[FlagId]:
+        return own_flags((Pipe.V, Pipe.S)) if self._ends_on_scalar_pipe(arch) else super().library_flags(arch)
+
     def phases(self, arch: Arch) -> tuple[Phase, ...]:
-        if arch is Arch.A5 and is_integer(element_dtype(self.dst)):
+        if self._ends_on_scalar_pipe(arch):
             return (*super().phases(arch), scalar_tail(self.dst, self.src))
         return super().phases(arch)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import ClassVar, Self
 
 from xdsl.dialects import arith
@@ -89,6 +90,20 @@ class PTOOp(LazyFormatOp):
     def phases(self, arch: Arch) -> tuple[Phase, ...]:
         pipe = self.pipe(arch)
         return () if pipe is None else (Phase(pipe, tuple(self.accesses(arch)), self.KIND),)
+
+    def linked_phases(self, arch: Arch) -> tuple[Phase, ...]:
+        """`phases`, where each waits for the one before if the call has a flag between their pipes.
+
+        Automatic sync does not rely on those flags, which no manual promises. A check must, or it finds false races.
+        """
+        if len(phases := self.phases(arch)) < 2:
+            return phases
+        routes = {(flag.source, flag.target) for flag in self.library_flags(arch)}
+        linked = (
+            phase._replace(awaited_by=phase.awaited_by or after.pipe) if (phase.pipe, after.pipe) in routes else phase
+            for phase, after in pairwise(phases)
+        )
+        return (*linked, phases[-1])
 
     def in_place_inputs(self, arch: Arch) -> tuple[str, ...]:
         return self.IN_PLACE

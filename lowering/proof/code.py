@@ -206,7 +206,7 @@ class Code:
             yield Publish(op)
 
     def _library_call(self, op: PTOOp) -> Iterator[Action]:
-        if not (phases := op.phases(self.arch)):
+        if not (phases := op.linked_phases(self.arch)):
             return
         original = self.kernel.original(op)
         if original is not op and isinstance(original, PTOOp) and not any(phase.accesses for phase in phases):

@@ -61,7 +61,7 @@ class Launch:
 
     def phases(self, op: Operation) -> tuple[Phase, ...]:
         if op not in self._phases:
-            self._phases[op] = op.phases(self.arch) if isinstance(op, PTOOp) else ()
+            self._phases[op] = op.linked_phases(self.arch) if isinstance(op, PTOOp) else ()
         return self._phases[op]
 
     def state(self, make: Callable[[], State]) -> State:
