@@ -2,17 +2,19 @@
 
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
 from xdsl.dialects.func import CallOp, FuncOp
-from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.rewriter import Rewriter
 
-from ptoas.dialects.pto.base import is_entry
+from ptoas.dialects.pto.base import is_entry, kernel_kind
+from ptoas.dialects.pto.sections import SectionCubeOp, SectionVectorOp
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.proof.findings import UndecidedError
 
 _MOST_COPIED_OPS = 100_000
 """Calls in calls can multiply a kernel without end."""
+_SECTIONS = {section.CORE: section for section in (SectionCubeOp, SectionVectorOp)}
 
 
 class Kernel(NamedTuple):
@@ -51,9 +53,14 @@ def kernel_of(function: FuncOp, calls: CallGraph) -> Kernel:
 def _inline(call: CallOp, callee: FuncOp) -> dict[Operation, Operation]:
     *body, end = callee.body.block.ops
     names: dict[SSAValue, SSAValue] = dict(zip(callee.args, call.arguments, strict=True))
+    copies = [op.clone(names) for op in body]
     originals: dict[Operation, Operation] = {}
-    for op in body:
-        Rewriter.insert_op(copy := op.clone(names), InsertPoint.before(call))
+    for copy, op in zip(copies, body, strict=True):
         originals.update(zip(copy.walk(), op.walk(), strict=True))
-    Rewriter.replace_op(call, [], [names[value] for value in end.operands])
+    results = [names[value] for value in end.operands]
+    if (kind := kernel_kind(callee)) and kind is not kernel_kind(call):
+        # The other kind of core skips the body and gets other results, so nothing may be known of those.
+        hidden = UnrealizedConversionCastOp.get(results, call.result_types)
+        copies, results = [_SECTIONS[kind].create(regions=[Region(Block(copies))]), hidden], list(hidden.results)
+    Rewriter.replace_op(call, copies, results)
     return originals
