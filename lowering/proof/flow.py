@@ -18,8 +18,6 @@ from ptoas.lowering.proof.paths import Paths
 from ptoas.lowering.proof.places import Picks
 from ptoas.lowering.proof.relevance import Detail
 
-_STEPS_FOR_ANY_KERNEL, _STEPS_FOR_AN_INSTRUCTION = 20_000, 100
-
 
 class Precision(NamedTuple):
     horizon: int
@@ -34,14 +32,14 @@ Entry = tuple[int, Facts, Hashable]
 class Flow:
     """`prove` raises `BreachError` at the first rule that some path may break, and otherwise has proved the code."""
 
-    def __init__(self, code: c.Code, precision: Precision) -> None:
+    def __init__(self, code: c.Code, precision: Precision, steps: int) -> None:
         self.code, self.precision = code, precision
         self._ledger = Ledger(code, precision.horizon, picks_slots=precision.detail.picks_slots)
         self._paths = Paths(code, precision.detail)
         self.states: dict[Entry, Knowledge] = {}
         self._pending: list[tuple[int, int, Entry]] = []
         self._is_pending: set[Entry] = set()
-        self.steps_left = _STEPS_FOR_ANY_KERNEL + _STEPS_FOR_AN_INSTRUCTION * len(code.instructions)
+        self.steps_allowed = self.steps_left = steps
         self._arrivals = 0
         self.kept_at = {loop.head.position for loop in code.loops}
         """The positions whose states stay. The others' last only until the paths that meet there have been joined."""

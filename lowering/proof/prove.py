@@ -8,9 +8,10 @@ from xdsl.passes import ModulePass
 
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import CompileError, Diagnostic
-from ptoas.dialects.pto.base import function_of
+from ptoas.dialects.pto.base import function_of, functions
 
 _OUR_FAULT = Diagnostic("note", "ptoas inserted this synchronisation, so the fault is the compiler's; please report it")
+_ONLY_BRIEFLY = Diagnostic("note", "a compile looks only briefly at hand-written sync; `ptoas check` tries harder")
 
 
 @dataclass(frozen=True)
@@ -26,14 +27,14 @@ class ProveSync(ModulePass):
         from ptoas.lowering.proof.verdicts import Outcome, verdicts
 
         automatic = set(self.automatic)
-        for verdict in verdicts(op):
+        by_hand = {function for function in functions(op) if function.sym_name.data not in automatic}
+        for verdict in verdicts(op, hurried=by_hand):
             if (diagnostic := verdict.diagnostic) is None:
                 continue
-            functions = filter(None, map(function_of, verdict.ops))
-            is_automatic = all(function.sym_name.data in automatic for function in functions)
-            if verdict.outcome is Outcome.UNDECIDED:
-                report(ctx, diagnostic._replace(severity="warning" if is_automatic else "remark"))
-            elif is_automatic:
+            is_automatic, is_fault = by_hand.isdisjoint(map(function_of, verdict.ops)), verdict.outcome is Outcome.FAULT
+            if is_automatic and is_fault:
                 raise CompileError(diagnostic._replace(notes=(*diagnostic.notes, _OUR_FAULT)))
-            else:
+            if is_automatic or is_fault:
                 report(ctx, diagnostic._replace(severity="warning"))
+            else:
+                report(ctx, diagnostic._replace(severity="remark", notes=(*diagnostic.notes, _ONLY_BRIEFLY)))

@@ -70,7 +70,7 @@ class _Trials:
         self._pairs: list[tuple[Operation, Operation]] = []
         self._ignored: set[Operation] = set()
         for proof in proofs:
-            self._prove_again(Flow(proof.code, proof.precision))
+            self._prove_again(Flow(proof.code, proof.precision, proof.steps_allowed))
 
     def _prove_again(self, flow: Flow) -> None:
         """This time the states are kept at each sync op, so that the proof can go on from there."""

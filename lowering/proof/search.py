@@ -8,6 +8,7 @@ from xdsl.ir import SSAValue
 
 from ptoas.dialects.pto.base import constant_of
 from ptoas.lowering.proof.code import Code
+from ptoas.lowering.proof.effort import Round
 from ptoas.lowering.proof.inputs import Choose
 from ptoas.lowering.proof.integers import is_computable
 from ptoas.lowering.proof.runs import Run, Witness
@@ -15,36 +16,26 @@ from ptoas.lowering.proof.runs import Run, Witness
 _SMALL = (1, 2, 3, 0, 4, 5, 9)
 _SEEDS = 400
 
-QUICK = ((1_000, 10_000), (30_000, 1))
-THOROUGH = ((2_000, 120_000), (30_000, 80_000), (200_000, 1))
-"""Rounds of runs: the steps that one run may take, on top of a few for each op, and after how many no more start."""
 
-
-class Search:
+def find_witness(code: Code, rounds: Sequence[Round]) -> Witness | None:
     """The same code always gets the same runs."""
-
-    def __init__(self, code: Code) -> None:
-        self._code = code
-        self._size = sum(1 for _ in code.kernel.function.walk())
-        self._notable = sorted(set(_near_constants(code)))
-        self._ended: set[int] = set()
-        """The seeds whose runs were not cut off."""
-
-    def witness(self, rounds: Sequence[tuple[int, int]]) -> Witness | None:
-        for steps, steps_left in rounds:
-            steps += 4 * self._size
-            for seed in range(_SEEDS):
-                if seed in self._ended:
-                    continue
-                run = Run(self._code, _chooser(self._notable, seed), steps)
-                if witness := run.witness():
-                    return witness
-                if run.steps_left >= 0:
-                    self._ended.update([seed] if run.inputs.chosen else range(_SEEDS))
-                steps_left -= steps - run.steps_left
-                if steps_left < 0 or not run.inputs.chosen:
-                    break
-        return None
+    size = sum(1 for _ in code.kernel.function.walk())
+    notable = sorted(set(_near_constants(code)))
+    ended: set[int] = set()
+    for steps, steps_left in rounds:
+        steps += 4 * size
+        for seed in range(_SEEDS):
+            if seed in ended:
+                continue
+            run = Run(code, _chooser(notable, seed), steps)
+            if witness := run.witness():
+                return witness
+            if run.steps_left >= 0:
+                ended.update([seed] if run.inputs.chosen else range(_SEEDS))
+            steps_left -= steps - run.steps_left
+            if steps_left < 0 or not run.inputs.chosen:
+                break
+    return None
 
 
 def _chooser(notable: Sequence[int], seed: int) -> Choose:

@@ -1,5 +1,6 @@
 """Proves each kernel of a module, finds its fault, or says why it can do neither."""
 
+from collections.abc import Collection
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -9,21 +10,24 @@ from xdsl.ir import Operation
 
 from ptoas.dialects.diagnostics import Diagnostic, about
 from ptoas.lowering.analysis.calls import CallGraph
+from ptoas.lowering.analysis.graphs import reached
 from ptoas.lowering.proof.code import Code, cores_of
+from ptoas.lowering.proof.effort import BRIEF, FULL, Effort
 from ptoas.lowering.proof.findings import BreachError, Finding, Hazard, UndecidedError, culprit
 from ptoas.lowering.proof.flow import Flow, Precision
 from ptoas.lowering.proof.kernels import kernel_of, launched
 from ptoas.lowering.proof.relevance import Detail, Tests
 
-_COARSE = (Precision(1, Detail(Tests.NONE, 8)), Precision(5, Detail(Tests.NONE, 8)))
-"""Any one precision gives a proof. Most kernels need only the first, and inserted sync at most the second."""
-_FINE = (
+_PRECISIONS = (
+    Precision(1, Detail(Tests.NONE, 8)),
+    Precision(5, Detail(Tests.NONE, 8)),
     Precision(3, Detail(Tests.AROUND_SYNC, 2)),
     Precision(2, Detail(Tests.AROUND_SYNC, 2, picks_slots=True)),
     Precision(9, Detail(Tests.AROUND_SYNC, 9)),
     Precision(9, Detail(Tests.ALL, 4)),
     Precision(2, Detail(Tests.ALL, 4, picks_slots=True)),
 )
+"""Any one of these gives a proof. Most kernels need only the first, and inserted sync at most the second."""
 
 
 class Outcome(Enum):
@@ -43,44 +47,49 @@ class Verdict(NamedTuple):
     """One for each kind of core."""
 
 
-def verdicts(module: ModuleOp, *, trusts_library: bool = False) -> list[Verdict]:
-    """One for each function that can be launched, which covers those that it calls."""
+def verdicts(module: ModuleOp, *, trusts_library: bool = False, hurried: Collection[FuncOp] = ()) -> list[Verdict]:
+    """One for each function that can be launched, which covers those that it calls.
+
+    A kernel that runs one of the `hurried` functions gets only a brief effort.
+    """
     calls = CallGraph(module)
-    return [_verdict(function, calls, trusts_library) for function in launched(calls)]
+    in_a_hurry = set(reached(list(hurried), calls.callers))
+    return [_verdict(each, calls, BRIEF if each in in_a_hurry else FULL, trusts_library) for each in launched(calls)]
 
 
-def _verdict(function: FuncOp, calls: CallGraph, trusts_library: bool) -> Verdict:
+def _verdict(function: FuncOp, calls: CallGraph, effort: Effort, trusts_library: bool) -> Verdict:
     try:
         kernel = kernel_of(function, calls)
         codes = [Code(kernel, core, trusts_library=trusts_library) for core in cores_of(kernel.function)]
-        found = [_decide(function, code) for code in codes]
+        found = [_decide(function, code, effort) for code in codes]
     except UndecidedError as error:
-        return _undecided(function, error.reason, error.op)
+        return _undecided(function, error.reason, error.op)._replace(ops=(function,))
     for outcome in (Outcome.FAULT, Outcome.UNDECIDED):
         if verdict := next((each for each in found if each.outcome is outcome), None):
             return verdict._replace(ops=tuple(map(kernel.original, verdict.ops)))
     return Verdict(function, Outcome.PROVED, proofs=tuple(proof for each in found for proof in each.proofs))
 
 
-def _decide(function: FuncOp, code: Code) -> Verdict:
+def _decide(function: FuncOp, code: Code, effort: Effort) -> Verdict:
     doubt: BreachError | UndecidedError | None = None
-    search = None
-    for precisions in (_COARSE, _FINE):
-        for precision in precisions:
-            try:
-                (flow := Flow(code, precision)).prove()
-                return Verdict(function, Outcome.PROVED, proofs=(flow,))
-            except (BreachError, UndecidedError) as error:
-                # A finer proof that ran out of time says less than a coarser one that ended.
-                if doubt is None or isinstance(error, BreachError) or error.op is not code.kernel.function:
-                    doubt = error
-        # Most compiles do without these imports.
-        from ptoas.lowering.proof.reports import fault_report
-        from ptoas.lowering.proof.search import QUICK, THOROUGH, Search
+    steps = effort.proof_steps + effort.proof_steps_for_an_instruction * len(code.instructions)
+    for precision in _PRECISIONS:
+        # Half of what is left, so that a precision with too many paths leaves the next one a chance.
+        flow = Flow(code, precision, steps // 2)
+        try:
+            flow.prove()
+            return Verdict(function, Outcome.PROVED, proofs=(flow,))
+        except (BreachError, UndecidedError) as error:
+            # A finer proof that ran out of steps says less than a coarser one that ended.
+            if doubt is None or flow.steps_left >= 0:
+                doubt = error
+        steps -= flow.steps_allowed - flow.steps_left
+    # Most compiles do without these imports.
+    from ptoas.lowering.proof.reports import fault_report
+    from ptoas.lowering.proof.search import find_witness
 
-        search = search or Search(code)
-        if witness := search.witness(THOROUGH if precisions is _FINE else QUICK):
-            return Verdict(function, Outcome.FAULT, fault_report(code, witness), _ops_of(witness.finding))
+    if witness := find_witness(code, effort.rounds):
+        return Verdict(function, Outcome.FAULT, fault_report(code, witness), _ops_of(witness.finding))
     assert doubt is not None
     if isinstance(doubt, UndecidedError):
         return _undecided(function, doubt.reason, doubt.op)

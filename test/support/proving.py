@@ -2,7 +2,7 @@
 
 from unittest.mock import patch
 
-from ptoas.lowering.proof.search import Search
+from ptoas.lowering.proof import search
 from ptoas.lowering.proof.verdicts import Outcome, verdicts
 from support.buffer_id_run import run_with_buffer_ids
 from support.compiling import parse
@@ -16,7 +16,7 @@ def verdict_of(text, arch="a3"):
 
 def is_proved(text, arch="a3"):
     """Spares the search for a witness."""
-    with patch.object(Search, "witness", return_value=None):
+    with patch.object(search, "find_witness", return_value=None):
         return verdict_of(text, arch).outcome is Outcome.PROVED
 
 

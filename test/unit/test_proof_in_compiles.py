@@ -27,6 +27,21 @@ func.func @kernel(%x: !pto.ptr<f32>, %n: index) {
   return
 }"""
 
+LATE_DEADLOCK = """
+func.func @kernel() {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %last = arith.constant 2999 : index
+  %end = arith.constant 3000 : index
+  scf.for %i = %c0 to %end step %c1 {
+    %is_last = arith.cmpi eq, %i, %last : index
+    scf.if %is_last {
+      pto.wait_flag[<PIPE_MTE2>, <PIPE_V>, <EVENT_ID0>]
+    }
+  }
+  return
+}"""
+
 # flag: what to break in its pass, and with what
 BROKEN = {
     "--enable-insert-sync": (hazards.Hazards, "across_iterations", lambda *_: False),
@@ -48,6 +63,16 @@ def test_a_fault_in_inserted_sync_stops_the_compile(flag, monkeypatch, tmp_path,
 def test_each_sample_is_proved_once_it_has_sync(sample, capfd):
     assert main(["check", str(sample), "--enable-insert-sync"]) == 0
     assert capfd.readouterr().out.endswith(": proved\n")
+
+
+def test_a_compile_leaves_a_long_search_to_check(tmp_path, capfd):
+    (source := tmp_path / "kernel.pto").write_text(LATE_DEADLOCK)
+    assert main([str(source), "-o", str(tmp_path / "kernel.cpp"), "--enable-insert-sync", "--remarks"]) == 0
+    errors = capfd.readouterr().err
+    assert "remark: the synchronisation of @kernel is not decided" in errors
+    assert "`ptoas check` tries harder" in errors
+    assert main(["check", str(source)]) == 1
+    assert "in iteration 2999 of the loop" in capfd.readouterr().err
 
 
 def test_each_wait_has_the_hazard_that_it_is_for():
