@@ -8,7 +8,7 @@ from ptoas.dialects.pto.buffer_ids import BUFFER_IDS, BufferIdOp
 from ptoas.dialects.pto.effects import FlagId
 from ptoas.dialects.pto.flags import AnyFlagOp
 from ptoas.dialects.pto.target import EVENT_IDS, REAL_PIPES, Pipe
-from ptoas.lowering.proof.findings import BreachError, Misuse, flag_name, line_of, spelt
+from ptoas.lowering.proof.findings import BreachError, Misuse, UndecidedError, flag_name, line_of, spelt
 
 Token = FlagId | int
 """A flag or a buffer id."""
@@ -93,8 +93,11 @@ class Knowledge:
         pipe, taker = op.holder, self.held.get(number)
         if number not in BUFFER_IDS:
             raise BreachError(Misuse(op, f"there is no buffer id {number}", f"keep the id from 0 to {BUFFER_IDS[-1]}"))
+        is_own = isinstance(taker, BufferIdOp) and taker.holder is pipe
+        if op.mode_number and (taker if op.ACQUIRES else not is_own):
+            raise UndecidedError(op, f"buffer id {number} is not held by one pipe after another, which its mode allows")
         if not op.ACQUIRES:
-            if not isinstance(taker, BufferIdOp) or taker.holder is not pipe:
+            if not is_own:
                 message = f"{pipe} releases buffer id {number}, which it does not hold"
                 mend = f'write `pto.get_buf "{pipe}", {number}, 0` before the work that the id guards'
                 raise BreachError(Misuse(op, message, mend, taker))

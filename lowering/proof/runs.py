@@ -17,7 +17,7 @@ from ptoas.lowering.analysis.footprints import Footprint, Memory
 from ptoas.lowering.analysis.handovers import is_loop
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.proof import code as c
-from ptoas.lowering.proof.findings import BreachError, Finding, Hazard, HazardKind
+from ptoas.lowering.proof.findings import BreachError, Finding, Hazard, HazardKind, UndecidedError
 from ptoas.lowering.proof.inputs import Choose, Inputs
 from ptoas.lowering.proof.integers import computed, is_computable
 from ptoas.lowering.proof.knowledge import Knowledge
@@ -83,7 +83,7 @@ class Run:
             finding = breach.finding
             path, time = self._earlier if isinstance(finding, Hazard) else self._set_at.get(finding.earlier, ((), 0))
             return Witness(finding, self.inputs.chosen, tuple(self._path), path, tuple(self._passed[time:]))
-        except _StuckError:
+        except (_StuckError, UndecidedError):
             pass
         return None
 

@@ -120,7 +120,7 @@ class Terms:
         """The m of an op that gives x mod m, at least if x is not negative."""
         if not isinstance(op, arith.RemSIOp | arith.RemUIOp | arith.AndIOp):
             return None
-        modulus = (self.of(op.rhs).linear.value or 0) + isinstance(op, arith.AndIOp)
+        modulus = (self._values.of(op.rhs).value or 0) + isinstance(op, arith.AndIOp)
         is_mask = modulus & (modulus - 1) == 0
         return modulus if 1 < modulus <= MOST_CASES and (is_mask or not isinstance(op, arith.AndIOp)) else None
 
