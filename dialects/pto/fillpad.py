@@ -10,7 +10,7 @@ from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import PadValue, PadValueAttr, TFillPadMode
 from ptoas.dialects.pto.buffers import require_own_pitch, storage_of
 from ptoas.dialects.pto.dps import DpsOp, tile_operand
-from ptoas.dialects.pto.effects import Access, Padded, Phase, Role
+from ptoas.dialects.pto.effects import Access, FlagId, Padded, Phase, Role, own_flags
 from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.tile import shape_text
 from ptoas.dialects.pto.types import tile_of
@@ -82,7 +82,13 @@ class TFillPadOp(DpsOp):
     def accesses(self, arch: Arch) -> list[Access]:
         return [Access(self.src, Role.READ), Access(Padded(self.dst), Role.WRITE)]
 
+    def _ends_on_scalar_pipe(self, arch: Arch) -> bool:
+        return arch is Arch.A3 and not self.is_in_mat and tile_of(self.dst).element_bytes == 1
+
+    def library_flags(self, arch: Arch) -> frozenset[FlagId]:
+        return own_flags((Pipe.V, Pipe.S)) if self._ends_on_scalar_pipe(arch) else frozenset()
+
     def phases(self, arch: Arch) -> tuple[Phase, ...]:
-        if arch is Arch.A3 and not self.is_in_mat and tile_of(self.dst).element_bytes == 1:
+        if self._ends_on_scalar_pipe(arch):
             return (*super().phases(arch), Phase(Pipe.S, (Access(Padded(self.dst), Role.WRITE),)))
         return super().phases(arch)

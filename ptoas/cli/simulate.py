@@ -67,7 +67,8 @@ def _read_array(path: str) -> "Argument":
     except OSError as error:
         raise FileError(f"{path}: error: cannot read the argument: {error.strerror}") from error
     except Exception as error:  # NumPy evaluates the header as Python, which can fail in many ways.
-        raise FileError(f"{path}: error: cannot read the array: {error}") from error
+        hint = "; save a narrow float as .view(np.uint8)" * ("descr" in str(error))
+        raise FileError(f"{path}: error: cannot read the array: {error}{hint}") from error
 
 
 def _write_results(directory: str, arguments: Sequence["Argument"]) -> None:
@@ -77,6 +78,8 @@ def _write_results(directory: str, arguments: Sequence["Argument"]) -> None:
         stem = os.path.join(directory, f"arg{position}")
         if isinstance(argument, bytearray):
             write_output(f"{stem}.bin", memoryview(argument), make_directory=True)
+            if os.path.exists(f"{stem}.npy"):
+                print(f"{stem}.npy: warning: this is not from this run, whose input was raw bytes", file=sys.stderr)
         elif isinstance(argument, np.ndarray):
             write_output(f"{stem}.bin", argument.reshape(-1).view(np.uint8).data, make_directory=True)
             np.save(saved := BytesIO(), argument)

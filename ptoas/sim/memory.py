@@ -42,7 +42,7 @@ class Memory:
         first, end = region.hull
         if first < 0 or end > self.data.size:
             size = self.data.size
-            raise RunError(f"{verb} out of bounds: bytes {first} to {end} of {self.name}, which has {size} bytes")
+            raise RunError(f"{verb} out of bounds: bytes {first} to {end - 1} of {self.name}, which has {size} bytes")
 
 
 class OnChipMemory(Memory):

@@ -204,7 +204,7 @@ def _race(old: Step, rival: Site, new: Step, site: Site, memory: Memory) -> Comp
     else:
         mend = f"a flag from {old.pipe} to {new.pipe} between them would order them"
     message = (
-        f"has a {later}-after-{first} race: it {later_verb} bytes {shared[0]} to {shared[1]} of {memory.name} "
+        f"has a {later}-after-{first} race: it {later_verb} bytes {shared[0]} to {shared[1] - 1} of {memory.name} "
         f"on {later_place}, which '{old.op.name}'{_at_line(old.op)} {first_verb} on {first_place}; {mend}"
     )
     return op_error(new.op, message, about(old.op, "note", f"the earlier {first} is here"))

@@ -4,8 +4,8 @@ from ptoas.dialects.pto.attributes import PadValue, TFillPadMode
 from ptoas.dialects.pto.fillpad import TFillPadOp
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, round_up
 from ptoas.sim.core import Core, simulates
+from ptoas.sim.forward_copies import copy_forwards
 from ptoas.sim.handles import TileRef
-from ptoas.sim.overlaps import copy_forwards
 from ptoas.sim.padding import fill_padding
 
 

@@ -15,9 +15,9 @@ from ptoas.sim.copies import SCALE_PAIR, require_whole_bytes
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import numpy_dtype
 from ptoas.sim.fixpipe import check_product_rows, drain
+from ptoas.sim.forward_copies import copy_forwards
 from ptoas.sim.handles import Pair, TileRef
 from ptoas.sim.numbers import decode
-from ptoas.sim.overlaps import copy_forwards
 
 
 class _Move(NamedTuple):

@@ -65,6 +65,11 @@ def test_each_pointer_gets_its_final_bytes():
     assert not np.load("zeros.npy").any()
 
 
+def test_an_array_left_from_an_earlier_run_is_warned_of(capfd):
+    assert run(ADD, "a.npy", "a.npy", "zeros.npy") == run(ADD, "a.npy", "b.bin", "zeros.npy") == 0
+    assert "arg1.npy: warning: this is not from this run" in capfd.readouterr().err
+
+
 def test_a_race_stops_the_run_and_nothing_is_written(capfd):
     assert run(ADD, "a.npy", "b.bin", "zeros.npy", "--races") == 1
     assert "race" in capfd.readouterr().err
@@ -103,7 +108,7 @@ def test_a_scalar_is_read_as_its_parameter_holds_it(dtype, word, expected):
         ("objects.npy 1", "objects.npy: error: cannot read the array"),
         ("ints.npy 1 --entry pot", "there is no function 'pot'"),
         ("ints.npy 1 --blocks 0", "--blocks takes a number from 1 to 65535, not '0'"),
-        ("ints.npy 1 --blocks 3", "k.pto:5:3: error: 'pto.store_scalar' op writes out of bounds: bytes 2 to 3 of"),
+        ("ints.npy 1 --blocks 3", "k.pto:5:3: error: 'pto.store_scalar' op writes out of bounds: bytes 2 to 2 of"),
     ],
 )
 def test_a_wrong_launch_is_refused(words, message, capfd):

@@ -97,7 +97,7 @@ PUT = f"pto.comm.tput(%b, %a, buf(%x) : {TYPES['b']}, {TYPES['a']}, {TYPES['x']}
 def test_a_race_names_both_ops_the_bytes_and_the_cure():
     error = run_error(kernel("tload a -> xy", "barrier MTE2", ADD), None, None, settings=RACES)
     assert error.message == (
-        "'pto.tadds' op has a read-after-write race: it reads bytes 128 to 256 of vec on PIPE_V, which 'pto.tload' at "
+        "'pto.tadds' op has a read-after-write race: it reads bytes 128 to 255 of vec on PIPE_V, which 'pto.tload' at "
         "line 2 writes on PIPE_MTE2; a flag from PIPE_MTE2 to PIPE_V between them would order them"
     )
     assert (error.position.line, error.notes[0].position.line) == (4, 2)
@@ -115,7 +115,7 @@ def test_a_race_names_both_ops_the_bytes_and_the_cure():
         (ADD, "barrier V", "tadds y one -> y", "pto.barrier <PIPE_V>"),
         (STORE, "barrier MTE3", "tstore y -> b", "pto.barrier <PIPE_MTE3>"),
         (STORE, "pto.barrier_sync[<TSTORE_VEC>]", f"tstore y -> b {ATOMIC}", "write-after-write"),
-        ("tstore y -> across", "MTE3>MTE2", LOAD, "bytes 528 to 928 of argument 0 (%p)"),
+        ("tstore y -> across", "MTE3>MTE2", LOAD, "bytes 528 to 927 of argument 0 (%p)"),
         (MULTIPLY, "barrier M", "tmatmul.acc acc left right -> acc", "pto.barrier <PIPE_M>"),
         (STREAM, "barrier V", "tadds shifted one -> shifted", "pto.barrier <PIPE_V>"),
         (STREAM, "barrier V", "tadds long one -> other", "write-after-read"),
@@ -203,7 +203,7 @@ def test_only_the_steps_that_a_write_covers_are_forgotten():
         )
 
     start = [each_element("x", 64), "S>V", "texpands one -> xy", each_element("long", 1024)]
-    assert "bytes 0 to 4 of vec on PIPE_MTE2, which 'pto.tsetval' at line 2 writes" in fault(*start, LOAD)
+    assert "bytes 0 to 3 of vec on PIPE_MTE2, which 'pto.tsetval' at line 2 writes" in fault(*start, LOAD)
     assert "which 'pto.texpands' at line 4 writes" in fault(*start, "S>MTE2", LOAD)
     assert fault(*start, "V>MTE3", STORE) is None
 
@@ -217,7 +217,7 @@ def test_blocks_race_in_global_memory():
     assert fault(*load, "tstore x -> own", blocks=3, data=counting()) is None
     assert fault(*load, f"{STORE} {ATOMIC}", blocks=3, data=counting()) is None
     message = fault(*load, "tstore x -> slid", blocks=3, data=counting())
-    assert "write-after-write race: it writes bytes 128 to 928 of argument 1 (%q) on PIPE_MTE3 of" in message
+    assert "write-after-write race: it writes bytes 128 to 927 of argument 1 (%q) on PIPE_MTE3 of" in message
     assert "block 1" in message and "block 0" in message
     assert "read-after-write" in fault("tload slid -> x", "MTE2>MTE3", "tstore x -> own", blocks=2)
 

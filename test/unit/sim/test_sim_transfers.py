@@ -109,7 +109,7 @@ def test_leaving_the_view_but_not_the_buffer_warns(at):
 def test_leaving_the_buffer_is_an_error():
     kernel = Kernel()
     kernel.op("tload", kernel.view(counting(4, 8), at=(3, 0), sizes=(2, 8)), kernel.tile("vec", (2, 8)))
-    assert "reads out of bounds: bytes 96 to 160" in kernel.error()
+    assert "reads out of bounds: bytes 96 to 159" in kernel.error()
 
 
 def test_an_atomic_store_adds_and_wraps():
