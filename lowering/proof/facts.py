@@ -9,6 +9,8 @@ Form = tuple[tuple[Unknown, int], ...]
 """A sum with no constant and no common factor, whose first coefficient is positive."""
 
 ANY = Range(-(1 << 512), 1 << 512)
+NEGATIVE, ZERO, POSITIVE = Range(ANY.low, -1), Range(0, 0), Range(1, ANY.high)
+NOT_POSITIVE, NOT_NEGATIVE = Range(ANY.low, 0), Range(0, ANY.high)
 
 
 def normalised(linear: Linear) -> tuple[Form, int]:

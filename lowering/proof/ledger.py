@@ -12,34 +12,14 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
-from ptoas.dialects.pto.base import PTOOp
-from ptoas.dialects.pto.effects import Access, Role, Target
-from ptoas.dialects.pto.extents import known_valid_shape
+from ptoas.dialects.pto.effects import Access, Target
 from ptoas.dialects.pto.target import Pipe
-from ptoas.dialects.pto.types import tile_of
 from ptoas.lowering.analysis.footprints import Footprint, Memory, may_share
 from ptoas.lowering.analysis.linear import Linear, Range
 from ptoas.lowering.proof.code import Code, Enter, Loop, Repeat, Work
 from ptoas.lowering.proof.findings import BreachError, Hazard, HazardKind
 from ptoas.lowering.proof.places import MOST_PLACES, Picks, picked_footprint, pickers
-from ptoas.lowering.proof.touches import Groups, Touch, members, race, streams
-
-
-def _part_read(work: Work, access: Access, code: Code) -> Footprint | None:
-    """A vector op that works element by element reads no more of an input than `dst`'s valid shape."""
-    op, (tile, role) = work.op, access
-    if role is not Role.READ or work.phase.pipe is not Pipe.V or not isinstance(op, PTOOp):
-        return None
-    dst = op.operand("dst")
-    if not isinstance(tile, SSAValue) or all(op.operand(name) is not tile for name in op.in_place_inputs(code.arch)):
-        return None
-    if (
-        dst is None
-        or known_valid_shape(tile) != known_valid_shape(dst)
-        or known_valid_shape(tile) == tile_of(tile).shape
-    ):
-        return None
-    return code.footprints.valid_part(tile)
+from ptoas.lowering.proof.touches import Groups, Touch, members, race, reach, streams
 
 
 class _Varying(NamedTuple):
@@ -118,10 +98,7 @@ class Ledger:
     def _add(self, position: int, work: Work, access: Access) -> None:
         (target, role), footprints, first = access, self._code.footprints, len(self._touches)
         run = footprints.exact(target) if isinstance(target, SSAValue) else None
-        part = _part_read(work, access, self._code)
-        self._touches += [
-            Touch(work, footprint, role, run) for footprint in ([part] if part else footprints.of(target))
-        ]
+        self._touches += [Touch(work, footprint, role, run) for footprint in reach(self._code, work, access)]
         self._numbers[position] += (general := range(first, len(self._touches)))
         if self._picks_slots and (picked_by := pickers(target)):
             self._varying[position].append(_Varying(target, picked_by, general, {}))

@@ -11,13 +11,12 @@ from ptoas.dialects.pto.flags import AnyFlagOp, DeclareEventIdArrayOp, EventIdAr
 from ptoas.dialects.pto.types import TileBufType, tile_of
 from ptoas.lowering.analysis.linear import Linear, Range, Unknown
 from ptoas.lowering.proof import code as c
-from ptoas.lowering.proof.facts import ANY, Facts, Form, alone
+from ptoas.lowering.proof.facts import ANY, NEGATIVE, NOT_NEGATIVE, Facts, Form, alone
 from ptoas.lowering.proof.findings import UndecidedError
 from ptoas.lowering.proof.places import MOST_PLACES, Picks, queue_of
 from ptoas.lowering.proof.relevance import Detail, Relevance
 from ptoas.lowering.proof.terms import Cases, Terms
 
-_NEGATIVE, _NOT_NEGATIVE = Range(ANY.low, -1), Range(0, ANY.high)
 _NEAR = 2
 """How close to a number that it is compared with a counter is followed exactly."""
 
@@ -124,7 +123,7 @@ class Paths:
         """The cases in which the iteration `passed` beyond the lower bound runs, and those in which it does not."""
         terms = self._terms
         excess = terms.of(op.lb).under(facts) + passed - terms.of(op.ub).under(facts)
-        return list(terms.where(excess, _NEGATIVE, facts)), list(terms.where(excess, _NOT_NEGATIVE, facts))
+        return list(terms.where(excess, NEGATIVE, facts)), list(terms.where(excess, NOT_NEGATIVE, facts))
 
     def _go(
         self,

@@ -20,7 +20,7 @@ from ptoas.lowering.analysis.graphs import reached
 from ptoas.lowering.proof.code import Barrier, Flag
 from ptoas.lowering.proof.findings import BreachError, Hazard, UndecidedError, line_of
 from ptoas.lowering.proof.flow import Entry, Flow
-from ptoas.lowering.proof.verdicts import Outcome, Verdict, verdicts
+from ptoas.lowering.proof.verdicts import Outcome, Verdict
 
 
 class Purpose(NamedTuple):
@@ -41,12 +41,8 @@ class Purpose(NamedTuple):
         )
 
 
-def purposes(module: ModuleOp) -> dict[Operation, Purpose]:
-    """For each wait and barrier of the kernels that are proved, as far as a bounded time allows."""
-    return purposes_in(module, verdicts(module))
-
-
 def purposes_in(module: ModuleOp, found: Sequence[Verdict]) -> dict[Operation, Purpose]:
+    """For each wait and barrier of the kernels that are proved, as far as the proofs' steps last."""
     unproved = [each.function for each in found if each.outcome is not Outcome.PROVED]
     doubtful = {op for function in reached(unproved, CallGraph(module).callees) for op in function.walk()}
     try:

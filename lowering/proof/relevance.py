@@ -72,7 +72,7 @@ class Relevance:
 
     def _find_uses(self, detail: Detail) -> None:
         instructions, tests = self._code.instructions, detail.tests
-        matters = c.Flag | c.BufferId | c.Barrier | (c.Work if tests is Tests.ALL else c.Barrier)
+        matters = (c.Flag, c.BufferId, c.Barrier, *([c.Work] if tests is Tests.ALL else []))
         before = list(accumulate((isinstance(each, matters) for each in instructions), initial=0))
         loops: tuple[c.Loop, ...] = ()
         for position, each in enumerate(instructions):

@@ -11,7 +11,18 @@ from xdsl.ir import Block, Operation, SSAValue
 from ptoas.dialects.pto.buffer_ids import BUFFER_IDS
 from ptoas.lowering.analysis.linear import Linear, Range, Unknown
 from ptoas.lowering.analysis.values import Values, range_of_type
-from ptoas.lowering.proof.facts import ANY, Facts, Form, alone, normalised, unscaled
+from ptoas.lowering.proof.facts import (
+    NEGATIVE,
+    NOT_NEGATIVE,
+    NOT_POSITIVE,
+    POSITIVE,
+    ZERO,
+    Facts,
+    Form,
+    alone,
+    normalised,
+    unscaled,
+)
 from ptoas.lowering.proof.integers import FIRST_UNSIGNED_PREDICATE, computed, is_computable
 
 MOST_CASES = len(BUFFER_IDS)
@@ -20,17 +31,15 @@ _MOST_ITERATIONS = 1 << 48
 _TALLEST = 12
 """The ops of a deeper expression count as unknown."""
 
-_BELOW, _ABOVE, _EQUAL = Range(ANY.low, -1), Range(1, ANY.high), Range(0, 0)
-_NOT_ABOVE, _NOT_BELOW = Range(ANY.low, 0), Range(0, ANY.high)
 _ORDERS = (
-    ((_BELOW, True), (_NOT_BELOW, False)),
-    ((_NOT_ABOVE, True), (_ABOVE, False)),
-    ((_ABOVE, True), (_NOT_ABOVE, False)),
-    ((_NOT_BELOW, True), (_BELOW, False)),
+    ((NEGATIVE, True), (NOT_NEGATIVE, False)),
+    ((NOT_POSITIVE, True), (POSITIVE, False)),
+    ((POSITIVE, True), (NOT_POSITIVE, False)),
+    ((NOT_NEGATIVE, True), (NEGATIVE, False)),
 )
 _OUTCOMES = (
-    ((_EQUAL, True), (_BELOW, False), (_ABOVE, False)),
-    ((_EQUAL, False), (_BELOW, True), (_ABOVE, True)),
+    ((ZERO, True), (NEGATIVE, False), (POSITIVE, False)),
+    ((ZERO, False), (NEGATIVE, True), (POSITIVE, True)),
     *_ORDERS,
     *_ORDERS,
 )
@@ -107,7 +116,7 @@ class Terms:
             return Term(itself, height=height)
         provisos = [proviso for each in operands for proviso in each.provisos] + [(linear, range_of_type(value.type))]
         if isinstance(op, arith.DivUIOp):
-            provisos.append((linear, _NOT_BELOW))
+            provisos.append((linear, NOT_NEGATIVE))
         doubtful = tuple(dict.fromkeys(each for each in provisos if not each[1].holds(self._reach(each[0]))))
         return Term(linear, doubtful, itself, height)
 

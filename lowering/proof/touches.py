@@ -3,11 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from ptoas.dialects.pto.effects import Kind, Role
+from xdsl.ir import SSAValue
+
+from ptoas.dialects.pto.base import PTOOp
+from ptoas.dialects.pto.effects import Access, Kind, Role
+from ptoas.dialects.pto.extents import known_valid_shape
 from ptoas.dialects.pto.target import REPEAT_BYTES, STORING_PIPES, Arch, Pipe, Space, runs_in_order
+from ptoas.dialects.pto.types import tile_of
 from ptoas.lowering.analysis.footprints import Footprint
 from ptoas.lowering.analysis.linear import Range
-from ptoas.lowering.proof.code import Work
+from ptoas.lowering.proof.code import Code, Work
 from ptoas.lowering.proof.findings import Hazard, HazardKind
 
 _SHORTEST_STREAM = 16 * REPEAT_BYTES
@@ -31,6 +36,19 @@ class Touch(NamedTuple):
     @property
     def is_store(self) -> bool:
         return self.pipe in STORING_PIPES and self.work.phase.kind is not Kind.SIGNAL
+
+
+def reach(code: Code, work: Work, access: Access) -> list[Footprint]:
+    """The bytes that an access may touch. An elementwise op reads no more of an input than `dst`'s valid shape."""
+    op, (target, role) = work.op, access
+    if role is Role.READ and work.phase.pipe is Pipe.V and isinstance(op, PTOOp) and isinstance(target, SSAValue):
+        dst, inputs = op.operand("dst"), map(op.operand, op.in_place_inputs(code.arch))
+        is_partly_read = (
+            dst and target in inputs and known_valid_shape(dst) == known_valid_shape(target) != tile_of(target).shape
+        )
+        if is_partly_read and (part := code.footprints.valid_part(target)):
+            return [part]
+    return code.footprints.of(target)
 
 
 class Groups:

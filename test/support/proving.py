@@ -3,6 +3,7 @@
 from unittest.mock import patch
 
 from ptoas.lowering.proof import search
+from ptoas.lowering.proof.purposes import purposes_in
 from ptoas.lowering.proof.verdicts import Outcome, verdicts
 from support.buffer_id_run import run_with_buffer_ids
 from support.compiling import parse
@@ -12,6 +13,10 @@ from support.machine import Fault
 def verdict_of(text, arch="a3"):
     """That of the last function, which is the kernel."""
     return verdicts(parse(text, arch))[-1]
+
+
+def purposes(module):
+    return purposes_in(module, verdicts(module))
 
 
 def is_proved(text, arch="a3"):

@@ -6,6 +6,7 @@ from support.interpreter import PREDICATES
 from support.ir_text import FunctionText
 
 TRAP = "pto.wait_flag[<PIPE_MTE2>, <PIPE_V>, <EVENT_ID0>]"
+_STEPS = st.sampled_from(["then", "then", "else", "loop", "after a loop", "after a branch"])
 _WITH_A_CONSTANT = ("addi", "subi", "addi", "subi", "muli", "remsi", "remsi", "remui", "andi", "xori", "divsi", "maxsi")
 
 
@@ -56,30 +57,30 @@ class _Function(FunctionText):
         ]
         self.loop(bounds, self._integer, [self._small() for _ in types], types, body)
 
-    def nest(self, levels):
-        if not levels:
+    def nest(self, steps):
+        if not steps:
             self.write(TRAP)
             return
-        match self.pick("then", "then", "else", "loop", "after a loop", "after a branch"):
+        match steps[0]:
             case "loop":
-                self._loop(lambda: self.nest(levels - 1))
+                self._loop(lambda: self.nest(steps[1:]))
             case "after a loop":
                 self._loop(lambda: self.write("pto.barrier <PIPE_MTE2>"))
-                self.nest(levels - 1)
+                self.nest(steps[1:])
             case "after a branch":
                 self.branch(self._condition(), [self._integer], lambda: [self._value()])
-                self.nest(levels - 1)
+                self.nest(steps[1:])
             case arm:
                 self.write(f"scf.if {self._condition()} {{" + "} else {" * (arm == "else"))
                 outer = dict(self.scope)
-                self.nest(levels - 1)
+                self.nest(steps[1:])
                 self.scope = outer
                 self.write("}")
 
 
 @st.composite
-def traps(draw):
-    """The text of `@kernel`, which takes two pointers and two integers."""
+def traps(draw, steps=None):
+    """The text of `@kernel`, which takes two pointers and two integers. The steps lead to the trap."""
     function = _Function(draw, draw(st.sampled_from(["index", "index", "i32"])))
-    function.nest(draw(st.integers(3, 6)))
+    function.nest(steps or draw(st.lists(_STEPS, min_size=3, max_size=6)))
     return function.text("@kernel")

@@ -5,9 +5,9 @@ import pytest
 from ptoas.cli import main
 from ptoas.dialects.pto.target import Pipe, Space
 from ptoas.lowering.proof.findings import HazardKind
-from ptoas.lowering.proof.purposes import purposes
 from ptoas.lowering.sync import barriers, bufid, hazards
 from support.compiling import SAMPLES, compile_text, parse
+from support.proving import purposes
 
 KERNEL = """
 !tile = !pto.tile_buf<vec, 1x8xf32>

@@ -8,11 +8,10 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from ptoas.lowering.proof import facts, ledger, paths
-from ptoas.lowering.proof.purposes import purposes
 from ptoas.lowering.proof.verdicts import Outcome
 from support.compiling import compile_text, parse
 from support.programs import programs
-from support.proving import first_fault, is_proved, verdict_of
+from support.proving import first_fault, is_proved, purposes, verdict_of
 from support.traps import traps
 
 pytestmark = pytest.mark.filterwarnings("ignore:Generating overly large repr")
@@ -20,6 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Generating overly large repr")
 ARGUMENTS = [(0, 0), (0, 3), (1, 4), (2, 1), (3, 0), (4, 2), (5, 5)]
 RINGS = programs(core="vector", menu=("load", "add_scalar", "get_value"), style="ringed", helpers=0)
 FORMS = st.sampled_from(["flags", "flags", "flags", "bufid", "barriers"])
+DAMAGE = ("delete", "delete all alike", "move", "move", "renumber")
 _SYNC = re.compile(r"\s*pto\.(set_flag|wait_flag|barrier|get_buf|rls_buf)\b")
 _PLAIN_OP = re.compile(r"\s*(%\w+ = )?(pto|arith)\.[^{]*$")
 
@@ -41,13 +41,13 @@ def test_inserted_sync_is_proved(kernel, form):
     inserted_sync_is_proved(kernel, form)
 
 
-def damaged(text, random):
+def damaged(text, random, ways):
     """One or two sync ops are deleted, moved or renumbered. Flags mostly stay in balance, so that races get a turn."""
     lines = text.splitlines()
     for _ in range(random.choice([1, 1, 2])):
         if not (places := [number for number, line in enumerate(lines) if _SYNC.match(line)]):
             break
-        at, how = random.choice(places), random.choice(["delete", "delete all alike", "move", "move", "renumber"])
+        at, how = random.choice(places), random.choice(ways)
         if how == "delete":
             del lines[at]
         elif how == "delete all alike":
@@ -64,8 +64,8 @@ def damaged(text, random):
     return "\n".join(lines)
 
 
-def proof_is_sound(kernel, form, random):
-    text = damaged(synchronised(kernel, form), random)
+def proof_is_sound(kernel, form, random, ways=DAMAGE):
+    text = damaged(synchronised(kernel, form), random, ways)
     if fault := first_fault(text, kernel.arch, ARGUMENTS):
         assert not is_proved(text, kernel.arch), f"proved, but {fault}:\n{text}"
 
@@ -117,15 +117,20 @@ def test_the_property_of_damaged_sync_fails_for_a_broken_prover(sabotage, monkey
     sabotage(monkeypatch)
     kernels = programs(arch="a3", core="vector", menu=("load", "store"), style="guarded", helpers=0, event_ids=8)
     search = settings(max_examples=600, phases=[Phase.generate], report_multiple_bugs=False)
+
+    @given(kernels, st.randoms(use_true_random=False))
+    def without_a_whole_flag(kernel, random):
+        proof_is_sound(kernel, "flags", random, ["delete all alike"])
+
     with pytest.raises(AssertionError, match="proved, but"):
-        search(given(kernels, st.just("flags"), st.randoms(use_true_random=False))(proof_is_sound))()
+        search(without_a_whole_flag)()
 
 
 def test_the_property_of_paths_fails_if_facts_outlive_an_iteration(monkeypatch):
     monkeypatch.setattr(paths.Paths, "_assigned", lambda self, changes, known, *_, **__: [_as_first(changes, known)])
     search = settings(max_examples=600, phases=[Phase.generate], report_multiple_bugs=False)
     with pytest.raises(AssertionError, match="proved, but"):
-        search(given(traps())(paths_are_sound))()
+        search(given(traps(steps=["loop", "then"]))(paths_are_sound))()
 
 
 def _as_first(changes, known):
