@@ -260,7 +260,7 @@ def test_a_fault_after_a_very_long_loop_is_found():
     assert "in iteration 999999 of the loop" in diagnostic.notes[0].message
 
 
-@pytest.mark.parametrize("bound", ["%n", "%c1000"])
+@pytest.mark.parametrize("bound", ["%n", "%c32"])
 @pytest.mark.parametrize("name", PIPELINES)
 def test_a_spoilt_pipeline_has_a_fault(name, bound):
     text, part, spoilt, faults = PIPELINES[name]
