@@ -18,7 +18,7 @@ from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Trips, Values
 from ptoas.lowering.proof.findings import UndecidedError
 from ptoas.lowering.proof.kernels import Kernel
-from ptoas.lowering.proof.places import queue_of
+from ptoas.lowering.proof.places import moves_unseen, queue_of
 
 _ABSENT_PIPES = {KernelKind.Cube: VECTOR_ONLY_PIPES, KernelKind.Vector: CUBE_ONLY_PIPES}
 
@@ -197,6 +197,8 @@ class Code:
         elif isinstance(op, DeclareEventIdArrayOp | EventIdElementOp):
             yield Bookkeeping(op)
         elif isinstance(op, PTOOp):
+            if op.BINDS and moves_unseen(op, self.footprints):
+                raise UndecidedError(op, f"'{op.name}' moves a tile that has another name too")
             if queue_of(op) or isinstance(op, InitializePipeOp):
                 yield Bookkeeping(op)
             yield from self._library_call(op)

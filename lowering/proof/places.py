@@ -16,6 +16,7 @@ from ptoas.dialects.pto.effects import Padded, Target
 from ptoas.dialects.pto.queues import InitializePipeOp, TPopOp
 from ptoas.dialects.pto.types import TileBufType, tile_of
 from ptoas.lowering.analysis.footprints import Footprint, Footprints
+from ptoas.lowering.analysis.handovers import handed_to
 from ptoas.lowering.analysis.linear import Linear
 from ptoas.lowering.analysis.values import Values
 
@@ -31,6 +32,17 @@ def queue_of(op: Operation) -> InitializePipeOp | None:
     is_pop = isinstance(op, TPopOp) and isinstance(op.tile.type, TileBufType)
     queue = op.operands[1].owner if is_pop else None
     return queue if isinstance(queue, InitializePipeOp) and queue.ring else None
+
+
+def moves_unseen(op: PTOOp, footprints: Footprints) -> bool:
+    """Whether the op moves a tile that control flow handed to it, and whose footprint stays put under its old name."""
+    bound = [tile for name in op.BINDS if (tile := op.operand(name)) and isinstance(tile.type, TileBufType)]
+    names, seen = list(bound), set(bound)
+    for name in names:
+        sources = handed_to(name)
+        names += [source for source in sources if source not in seen]
+        seen.update(sources)
+    return any(place.start for name in names[len(bound) :] for place in footprints.of(name))
 
 
 def _only_pop(tile: SSAValue) -> Operation | None:

@@ -283,3 +283,29 @@ def test_an_elementwise_op_reads_only_the_valid_part_of_its_input(columns, outco
     pto.tload ins(%row : {PART}) outs(%loaded : {TILE})
     pto.texp ins(%input : {wide}) outs(%output : {wide})"""
     assert verdict_of(kernel(body), "a5").outcome is outcome
+
+
+MOVES = {
+    "select": f"""%name = arith.select %flag, %tile, %other : {TILE}
+    %moved = pto.tassign %name, %at64 : {TILE} -> {TILE}""",
+    "loop": f"""%last = scf.for %i = %c0 to %n step %c1 iter_args(%name = %tile) -> ({TILE}) {{
+      %moved = pto.tassign %name, %at64 : {TILE} -> {TILE}
+      scf.yield %name : {TILE}
+    }}""",
+}
+
+
+@pytest.mark.parametrize("way", MOVES)
+def test_a_tile_that_is_moved_under_another_name_is_not_taken_to_stay(way):
+    body = f"""
+    %at0 = arith.constant 0 : i64
+    %at64 = arith.constant 64 : i64
+    %tile = pto.alloc_tile addr = %at0 : {TILE}
+    %other = pto.alloc_tile addr = %at0 : {TILE}
+    %loaded = pto.alloc_tile addr = %at64 : {TILE}
+    {MOVES[way]}
+    pto.tload ins(%row : {PART}) outs(%loaded : {TILE})
+    pto.texp ins(%tile : {TILE}) outs(%tile : {TILE})"""
+    verdict = verdict_of(kernel(body), "a5")
+    assert verdict.outcome is Outcome.UNDECIDED
+    assert "moves a tile that has another name" in verdict.diagnostic.message
