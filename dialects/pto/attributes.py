@@ -96,6 +96,10 @@ class KernelKind(StrEnum):
     Cube = "cube"
     Vector = "vector"
 
+    @property
+    def lacking_pipes(self) -> tuple[Pipe, ...]:
+        return (Pipe.V,) if self is KernelKind.Cube else (Pipe.M, Pipe.MTE1, Pipe.FIX)
+
 
 class Event(StrEnum):
     EVENT_ID0 = "EVENT_ID0"

@@ -14,7 +14,7 @@ from xdsl.printer import Printer
 
 from ptoas.dialects.pto.attributes import KernelKind, KernelKindAttr
 from ptoas.dialects.pto.effects import Access, FixedBytes, FlagId, Kind, Phase, Reserved, Role
-from ptoas.dialects.pto.target import CUBE_ONLY_PIPES, VECTOR_ONLY_PIPES, Arch, Pipe
+from ptoas.dialects.pto.target import Arch, Pipe
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.syntax import LazyFormatOp
 
@@ -70,7 +70,7 @@ class PTOOp(LazyFormatOp):
         """Warnings about a valid op: what upstream accepts, but the library or the hardware will not run as meant."""
         kind = kernel_kind(self)
         for pipe in dict.fromkeys(self.pipes(arch) if kind else ()):
-            if pipe in (CUBE_ONLY_PIPES if kind is KernelKind.Vector else VECTOR_ONLY_PIPES):
+            if kind and pipe in kind.lacking_pipes:
                 yield f"uses {pipe}, which a {kind} core does not have"
 
     def pipes(self, arch: Arch) -> Iterable[Pipe]:

@@ -61,6 +61,9 @@ class SectionVectorOp(SectionOp):
     CORE: ClassVar = KernelKind.Vector
 
 
+SECTION_OF = {section.CORE: section for section in (SectionCubeOp, SectionVectorOp)}
+
+
 class FusionRegionOp(RegionOp):
     """A group of ops that may be fused. They run in order, and the results are what `pto.yield` names."""
 

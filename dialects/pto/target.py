@@ -88,8 +88,6 @@ def plannable_bytes(arch: Arch, space: Space) -> int:
 
 
 REAL_PIPES: tuple[Pipe, ...] = tuple(pipe for pipe in Pipe if pipe is not Pipe.ALL)
-VECTOR_ONLY_PIPES = (Pipe.V,)
-CUBE_ONLY_PIPES = (Pipe.M, Pipe.MTE1, Pipe.FIX)
 STORING_PIPES = (Pipe.MTE3, Pipe.FIX)
 
 BLOCK_BYTES = 32
@@ -97,6 +95,9 @@ BLOCK_BYTES = 32
 
 REPEAT_BYTES = 256
 """What one repeat of a vector instruction covers."""
+
+STREAMING_BYTES = 16 * REPEAT_BYTES
+"""On a3, a vector op that streams this much is done with the first bytes before the next op reads them."""
 
 EVENT_IDS = range(8)
 """The flags of one ordered pair of pipes."""

@@ -12,15 +12,13 @@ from ptoas.dialects.pto.buffer_ids import BufferIdOp
 from ptoas.dialects.pto.effects import Access, FixedBytes, FlagId, Kind, Phase, Role
 from ptoas.dialects.pto.flags import AnyFlagOp, DeclareEventIdArrayOp, EventIdElementOp
 from ptoas.dialects.pto.queues import InitializePipeOp
-from ptoas.dialects.pto.target import CUBE_ONLY_PIPES, EVENT_IDS, REAL_PIPES, VECTOR_ONLY_PIPES, Arch, Pipe, Space
+from ptoas.dialects.pto.target import EVENT_IDS, REAL_PIPES, Arch, Pipe, Space
 from ptoas.lowering.analysis.footprints import EVERYWHERE, Footprints
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Trips, Values
 from ptoas.lowering.proof.findings import UndecidedError
 from ptoas.lowering.proof.kernels import Kernel
 from ptoas.lowering.proof.places import moves_unseen, queue_of
-
-_ABSENT_PIPES = {KernelKind.Cube: VECTOR_ONLY_PIPES, KernelKind.Vector: CUBE_ONLY_PIPES}
 
 
 class Work(NamedTuple):
@@ -124,7 +122,7 @@ def cores_of(function: func.FuncOp) -> Sequence[KernelKind | None]:
     """With no section, every core runs the same, which None stands for."""
     if not any(op.regions and isinstance(op, PTOOp) and op.CORE for op in function.walk()):
         return [None]
-    return [kind] if (kind := kernel_kind(function)) else list(_ABSENT_PIPES)
+    return [kind] if (kind := kernel_kind(function)) else list(KernelKind)
 
 
 def _as_documented(op: PTOOp, phases: tuple[Phase, ...], arch: Arch) -> tuple[Phase, ...]:
@@ -235,4 +233,4 @@ class Code:
     def _on_this_core(self, op: Operation, phases: Sequence[Phase]) -> Iterable[Phase]:
         if self.core is None or kernel_kind(op):
             return phases
-        return [phase for phase in phases if phase.pipe not in _ABSENT_PIPES[self.core]]
+        return [phase for phase in phases if phase.pipe not in self.core.lacking_pipes]

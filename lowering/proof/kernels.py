@@ -8,13 +8,12 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import Rewriter
 
 from ptoas.dialects.pto.base import is_entry, kernel_kind
-from ptoas.dialects.pto.sections import SectionCubeOp, SectionVectorOp
+from ptoas.dialects.pto.sections import SECTION_OF
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.proof.findings import UndecidedError
 
 _MOST_COPIED_OPS = 100_000
 """Calls in calls can multiply a kernel without end."""
-_SECTIONS = {section.CORE: section for section in (SectionCubeOp, SectionVectorOp)}
 
 
 class Kernel(NamedTuple):
@@ -61,6 +60,6 @@ def _inline(call: CallOp, callee: FuncOp) -> dict[Operation, Operation]:
     if (kind := kernel_kind(callee)) and kind is not kernel_kind(call):
         # The other kind of core skips the body and gets other results, so nothing may be known of those.
         hidden = UnrealizedConversionCastOp.get(results, call.result_types)
-        copies, results = [_SECTIONS[kind].create(regions=[Region(Block(copies))]), hidden], list(hidden.results)
+        copies, results = [SECTION_OF[kind].create(regions=[Region(Block(copies))]), hidden], list(hidden.results)
     Rewriter.replace_op(call, copies, results)
     return originals

@@ -8,14 +8,12 @@ from xdsl.ir import SSAValue
 from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.effects import Access, Kind, Role
 from ptoas.dialects.pto.extents import known_valid_shape
-from ptoas.dialects.pto.target import REPEAT_BYTES, STORING_PIPES, Arch, Pipe, Space, runs_in_order
+from ptoas.dialects.pto.target import STORING_PIPES, STREAMING_BYTES, Arch, Pipe, Space, runs_in_order
 from ptoas.dialects.pto.types import tile_of
 from ptoas.lowering.analysis.footprints import Footprint
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.proof.code import Code, Work
 from ptoas.lowering.proof.findings import Hazard, HazardKind
-
-_SHORTEST_STREAM = 16 * REPEAT_BYTES
 
 
 class Touch(NamedTuple):
@@ -87,7 +85,7 @@ def streams(earlier: Sequence[Touch], later: Sequence[Touch], meet: Callable[[Fo
         if touch.pipe is not Pipe.V or touch.work.phase.kind is not Kind.STREAM or touch.role is Role.SCRATCH:
             return False
     written = [touch.run for touch in earlier if touch.writes]
-    if len(written) != 1 or (run := written[0]) is None or run.length < _SHORTEST_STREAM:
+    if len(written) != 1 or (run := written[0]) is None or run.length < STREAMING_BYTES:
         return False
     if not any(touch.run == run and not touch.writes for touch in later):
         return False

@@ -6,14 +6,11 @@ from itertools import accumulate
 from operator import or_
 
 from ptoas.dialects.pto.effects import Kind, Role
-from ptoas.dialects.pto.target import REPEAT_BYTES, Arch, Pipe, Space, runs_in_order
+from ptoas.dialects.pto.target import STREAMING_BYTES, Arch, Pipe, Space, runs_in_order
 from ptoas.lowering.analysis.footprints import Memory, is_global
 from ptoas.lowering.analysis.linear import Linear, Range
 from ptoas.lowering.analysis.values import Trips
 from ptoas.lowering.sync.program import Program, Step, Touch
-
-_STREAMING_BYTES = 16 * REPEAT_BYTES
-"""On a3, a vector op that streams this much is done with the first bytes before the next op reads them."""
 
 
 class _Intervals:
@@ -105,7 +102,7 @@ def _streams(earlier: Step, later: Step, overlapping: list[tuple[Touch, Touch]])
     if any(touch.role is Role.SCRATCH for touch in earlier.touches + later.touches):
         return False
     written = [touch.exact for touch in earlier.touches if touch.writes]
-    if len(written) != 1 or (run := written[0]) is None or run.length < _STREAMING_BYTES:
+    if len(written) != 1 or (run := written[0]) is None or run.length < STREAMING_BYTES:
         return False
     reads_run = any(not touch.writes and touch.exact == run for touch in later.touches)
     return reads_run and all(old.exact == run == new.exact for old, new in overlapping)

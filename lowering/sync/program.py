@@ -11,14 +11,13 @@ from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto.attributes import KernelKind
 from ptoas.dialects.pto.base import PTOOp, kernel_kind
 from ptoas.dialects.pto.effects import Access, FlagId, Kind, Phase, Role
-from ptoas.dialects.pto.target import CUBE_ONLY_PIPES, REAL_PIPES, STORING_PIPES, VECTOR_ONLY_PIPES, Arch, Pipe, Space
+from ptoas.dialects.pto.target import REAL_PIPES, STORING_PIPES, Arch, Pipe, Space
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.analysis.footprints import Footprint, Footprints
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Trips
 
 QUEUED_PIPES = tuple(pipe for pipe in REAL_PIPES if pipe is not Pipe.S)
-_LACKED_BY = {KernelKind.Cube: VECTOR_ONLY_PIPES, KernelKind.Vector: CUBE_ONLY_PIPES}
 _CONTROL_FLOW = (scf.ForOp, scf.IfOp, scf.WhileOp, scf.ConditionOp, func.CallOp, func.ReturnOp)
 _AT_LEAST_ONCE = Range(1, 1 << 64)
 
@@ -138,7 +137,7 @@ def cores_of(function: func.FuncOp) -> tuple[KernelKind | None, ...]:
     """The kinds of core that each run a program of their own in a function; just None if it has no sections."""
     if not any(map(_section_core, function.walk())):
         return (None,)
-    return (kind,) if (kind := kernel_kind(function)) else tuple(_LACKED_BY)
+    return (kind,) if (kind := kernel_kind(function)) else tuple(KernelKind)
 
 
 def _section_core(op: Operation) -> KernelKind | None:
@@ -212,7 +211,7 @@ class Program:
     def _phases(self, op: Operation) -> tuple[Phase, ...]:
         phases = op.phases(self.arch) if isinstance(op, PTOOp) else ()
         if phases and self.core and kernel_kind(op) is None:
-            return tuple(phase for phase in phases if phase.pipe not in _LACKED_BY[self.core])
+            return tuple(phase for phase in phases if phase.pipe not in self.core.lacking_pipes)
         return phases
 
     def _fill(self, node: Node, phases: tuple[Phase, ...]) -> None:

@@ -16,12 +16,10 @@ from ptoas.dialects.pto.barriers import BarrierOp
 from ptoas.dialects.pto.base import constant_of, kernel_kind
 from ptoas.dialects.pto.effects import FlagId
 from ptoas.dialects.pto.flags import SetFlagDynOp, SetFlagOp, WaitFlagDynOp, WaitFlagOp
-from ptoas.dialects.pto.sections import SectionCubeOp, SectionVectorOp
+from ptoas.dialects.pto.sections import SECTION_OF
 from ptoas.dialects.pto.target import Pipe
 from ptoas.lowering.sync.event_ids import Tenure
 from ptoas.lowering.sync.program import Program, Site, Slot
-
-_SECTIONS = {KernelKind.Cube: SectionCubeOp, KernelKind.Vector: SectionVectorOp}
 
 
 class _Gap(NamedTuple):
@@ -137,7 +135,7 @@ def _for_their_cores(by_core: dict[KernelKind | None, list[Operation]]) -> Itera
         yield from first
         return
     for core, ops in by_core.items():
-        yield from [_SECTIONS[core].create(regions=[Region(Block(ops))])] if core else ops
+        yield from [SECTION_OF[core].create(regions=[Region(Block(ops))])] if core else ops
 
 
 def _are_alike(first: Operation, second: Operation) -> bool:

@@ -12,7 +12,6 @@ from ptoas.dialects.pto.attributes import KernelKind, SyncCoreType
 from ptoas.dialects.pto.base import PTOOp, arch_of, constant_of, kernel_kind
 from ptoas.dialects.pto.cross_core import ONE_BLOCK, CrossCoreOp, SyncAllOp
 from ptoas.dialects.pto.queues import InitializePipeOp
-from ptoas.dialects.pto.target import CUBE_ONLY_PIPES, VECTOR_ONLY_PIPES
 from ptoas.lowering.analysis.calls import CallGraph
 
 Group = dict[KernelKind | None, FuncOp]
@@ -34,7 +33,7 @@ class Groups:
     def check_pipes(self, group: Group) -> None:
         """The C++ is built once for each kind of core, with all the ops that no section or kind keeps from it."""
         for kind, function in group.items():
-            lacking = CUBE_ONLY_PIPES if kind is KernelKind.Vector else VECTOR_ONLY_PIPES
+            lacking = kind.lacking_pipes if kind else ()
             for op in self._ops(function, kind) if kind else ():
                 for phase in op.phases(self._arch) if isinstance(op, PTOOp) else ():
                     if phase.accesses and phase.pipe in lacking:

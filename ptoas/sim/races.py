@@ -17,15 +17,13 @@ from ptoas.dialects.pto.base import PTOOp, arch_of
 from ptoas.dialects.pto.comm import SignalOp
 from ptoas.dialects.pto.effects import Kind, Role
 from ptoas.dialects.pto.tables import ScatterAtomicOpAttr
-from ptoas.dialects.pto.target import REPEAT_BYTES, STORING_PIPES, Pipe, Space, runs_in_order
+from ptoas.dialects.pto.target import STORING_PIPES, STREAMING_BYTES, Pipe, Space, runs_in_order
 from ptoas.sim.elements import Array
 from ptoas.sim.events import CoreId, Observer, Signal, Work
 from ptoas.sim.history import READ, WRITE, History, Site, Step
 from ptoas.sim.memory import Memory, Region
 from ptoas.sim.ordering import PIPE_NUMBERS, Clock, CoreClocks
 from ptoas.sim.overlap import Bytes, offsets
-
-_STREAMING_BYTES = 16 * REPEAT_BYTES
 
 
 class RaceDetector(Observer):
@@ -159,7 +157,7 @@ def _atomic_operation(op: Operation) -> str | None:
 
 def _long_written_run(sites: list[Site]) -> Bytes | None:
     written = [site for site in sites if site.use != READ]
-    if len(written) == 1 and not (form := written[0].where.form).axes and form.length >= _STREAMING_BYTES:
+    if len(written) == 1 and not (form := written[0].where.form).axes and form.length >= STREAMING_BYTES:
         return written[0].where
     return None
 

@@ -102,7 +102,7 @@ def take_v_for_ordered_on_a3(patch):
 
 
 def let_short_tiles_stream(patch):
-    patch.setattr(hazards, "_STREAMING_BYTES", 0)
+    patch.setattr(hazards, "STREAMING_BYTES", 0)
 
 
 def take_stores_for_ordered(patch):
