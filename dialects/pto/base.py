@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import ClassVar, Self
 
 from xdsl.dialects import arith
@@ -13,7 +14,7 @@ from xdsl.printer import Printer
 
 from ptoas.dialects.pto.attributes import KernelKind, KernelKindAttr
 from ptoas.dialects.pto.effects import Access, FixedBytes, FlagId, Kind, Phase, Reserved, Role
-from ptoas.dialects.pto.target import CUBE_ONLY_PIPES, VECTOR_ONLY_PIPES, Arch, Pipe
+from ptoas.dialects.pto.target import Arch, Pipe
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.syntax import LazyFormatOp
 
@@ -57,6 +58,8 @@ class PTOOp(LazyFormatOp):
     """Whether the op tells other cores about this core's stores, which must then be complete."""
     ONLY_YIELDS: ClassVar[bool] = False
     """Whether the op may go when nothing uses its results, though it is not pure."""
+    RESTATING_ATTRIBUTES: ClassVar[tuple[str, ...]] = ()
+    """Those with which upstream's passes repeat what the operands say."""
     UNSUPPORTED_ATTRIBUTES: ClassVar[tuple[str, ...]] = ()
     """Those that mean something upstream, and so must not be passed over."""
 
@@ -67,7 +70,7 @@ class PTOOp(LazyFormatOp):
         """Warnings about a valid op: what upstream accepts, but the library or the hardware will not run as meant."""
         kind = kernel_kind(self)
         for pipe in dict.fromkeys(self.pipes(arch) if kind else ()):
-            if pipe in (CUBE_ONLY_PIPES if kind is KernelKind.Vector else VECTOR_ONLY_PIPES):
+            if kind and pipe in kind.lacking_pipes:
                 yield f"uses {pipe}, which a {kind} core does not have"
 
     def pipes(self, arch: Arch) -> Iterable[Pipe]:
@@ -87,6 +90,20 @@ class PTOOp(LazyFormatOp):
     def phases(self, arch: Arch) -> tuple[Phase, ...]:
         pipe = self.pipe(arch)
         return () if pipe is None else (Phase(pipe, tuple(self.accesses(arch)), self.KIND),)
+
+    def linked_phases(self, arch: Arch) -> tuple[Phase, ...]:
+        """`phases`, where each waits for the one before if the call has a flag between their pipes.
+
+        Automatic sync does not rely on those flags, which no manual promises. A check must, or it finds false races.
+        """
+        if len(phases := self.phases(arch)) < 2:
+            return phases
+        routes = {(flag.source, flag.target) for flag in self.library_flags(arch)}
+        linked = (
+            phase._replace(awaited_by=phase.awaited_by or after.pipe) if (phase.pipe, after.pipe) in routes else phase
+            for phase, after in pairwise(phases)
+        )
+        return (*linked, phases[-1])
 
     def in_place_inputs(self, arch: Arch) -> tuple[str, ...]:
         return self.IN_PLACE

@@ -61,8 +61,11 @@ class SectionVectorOp(SectionOp):
     CORE: ClassVar = KernelKind.Vector
 
 
+_SECTIONS = {section.CORE: section for section in (SectionCubeOp, SectionVectorOp)}
+
+
 def section_of(kind: KernelKind, ops: Iterable[Operation]) -> SectionOp:
-    return (SectionCubeOp if kind is KernelKind.Cube else SectionVectorOp).create(regions=[Region(Block(ops))])
+    return _SECTIONS[kind].create(regions=[Region(Block(ops))])
 
 
 class FusionRegionOp(RegionOp):

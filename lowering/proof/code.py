@@ -11,14 +11,14 @@ from ptoas.dialects.pto.base import PTOOp, arch_of, kernel_kind
 from ptoas.dialects.pto.buffer_ids import BufferIdOp
 from ptoas.dialects.pto.effects import Access, FixedBytes, FlagId, Kind, Phase, Role
 from ptoas.dialects.pto.flags import AnyFlagOp, DeclareEventIdArrayOp, EventIdElementOp
-from ptoas.dialects.pto.target import CUBE_ONLY_PIPES, EVENT_IDS, REAL_PIPES, VECTOR_ONLY_PIPES, Pipe, Space
+from ptoas.dialects.pto.queues import InitializePipeOp
+from ptoas.dialects.pto.target import EVENT_IDS, REAL_PIPES, Arch, Pipe, Space
 from ptoas.lowering.analysis.footprints import EVERYWHERE, Footprints
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Trips, Values
 from ptoas.lowering.proof.findings import UndecidedError
 from ptoas.lowering.proof.kernels import Kernel
-
-_ABSENT_PIPES = {KernelKind.Cube: VECTOR_ONLY_PIPES, KernelKind.Vector: CUBE_ONLY_PIPES}
+from ptoas.lowering.proof.places import moves_unseen, queue_of
 
 
 class Work(NamedTuple):
@@ -54,11 +54,13 @@ class Publish(NamedTuple):
     op: Operation
 
 
-class EventArray(NamedTuple):
+class Bookkeeping(NamedTuple):
+    """The op sets or reads a variable that picks ids or slots: an array of event ids, or a queue's turn."""
+
     op: Operation
 
 
-Action = Work | Barrier | Flag | BufferId | LibraryCall | Publish | EventArray
+Action = Work | Barrier | Flag | BufferId | LibraryCall | Publish | Bookkeeping
 Passed = tuple[tuple[SSAValue, SSAValue], ...]
 """(name, value) for each value that a jump hands over."""
 
@@ -120,11 +122,19 @@ def cores_of(function: func.FuncOp) -> Sequence[KernelKind | None]:
     """With no section, every core runs the same, which None stands for."""
     if not any(op.regions and isinstance(op, PTOOp) and op.CORE for op in function.walk()):
         return [None]
-    return [kind] if (kind := kernel_kind(function)) else list(_ABSENT_PIPES)
+    return [kind] if (kind := kernel_kind(function)) else list(KernelKind)
+
+
+def _as_documented(op: PTOOp, phases: tuple[Phase, ...], arch: Arch) -> tuple[Phase, ...]:
+    hidden = op.hidden_scratch(arch)
+    first = phases[0]._replace(accesses=tuple(each for each in phases[0].accesses if each.target != hidden))
+    return (first, *(each for each in phases[1:] if each.pipe is not Pipe.S or each.awaited_by))
 
 
 class Code:
-    def __init__(self, kernel: Kernel, core: KernelKind | None) -> None:
+    def __init__(self, kernel: Kernel, core: KernelKind | None, *, trusts_library: bool = False) -> None:
+        self._trusts_library = trusts_library
+        """Whether to leave out a vector call's scalar tail and hidden scratch, which no manual tells an author of."""
         self.kernel, self.core, self.arch = kernel, core, arch_of(kernel.function)
         self.values = Values()
         self.footprints = Footprints(kernel.function, self.values)
@@ -183,8 +193,12 @@ class Code:
         elif isinstance(op, BufferIdOp):
             yield BufferId(op)
         elif isinstance(op, DeclareEventIdArrayOp | EventIdElementOp):
-            yield EventArray(op)
+            yield Bookkeeping(op)
         elif isinstance(op, PTOOp):
+            if op.BINDS and moves_unseen(op, self.footprints):
+                raise UndecidedError(op, f"'{op.name}' moves a tile that has another name too")
+            if queue_of(op) or isinstance(op, InitializePipeOp):
+                yield Bookkeeping(op)
             yield from self._library_call(op)
         elif isinstance(op, func.CallOp):
             yield from self._unknown_call(op)
@@ -192,12 +206,14 @@ class Code:
             yield Publish(op)
 
     def _library_call(self, op: PTOOp) -> Iterator[Action]:
-        if not (phases := op.phases(self.arch)):
+        if not (phases := op.linked_phases(self.arch)):
             return
         original = self.kernel.original(op)
         if original is not op and isinstance(original, PTOOp) and not any(phase.accesses for phase in phases):
             # A fence's barriers are chosen by the function that it is written in, whoever calls that.
             phases = original.phases(self.arch)
+        if self._trusts_library and phases[0].pipe is Pipe.V:
+            phases = _as_documented(op, phases, self.arch)
         if flags := op.library_flags(self.arch):
             yield LibraryCall(op, flags)
         for phase in self._on_this_core(op, phases):
@@ -217,4 +233,4 @@ class Code:
     def _on_this_core(self, op: Operation, phases: Sequence[Phase]) -> Iterable[Phase]:
         if self.core is None or kernel_kind(op):
             return phases
-        return [phase for phase in phases if phase.pipe not in _ABSENT_PIPES[self.core]]
+        return [phase for phase in phases if phase.pipe not in self.core.lacking_pipes]

@@ -15,9 +15,8 @@ from ptoas.lowering.proof.findings import UndecidedError
 from ptoas.lowering.proof.knowledge import Knowledge
 from ptoas.lowering.proof.ledger import Ledger
 from ptoas.lowering.proof.paths import Paths
+from ptoas.lowering.proof.places import Picks
 from ptoas.lowering.proof.relevance import Detail
-
-_STEPS_FOR_ANY_KERNEL, _STEPS_FOR_AN_INSTRUCTION = 60_000, 200
 
 
 class Precision(NamedTuple):
@@ -33,16 +32,17 @@ Entry = tuple[int, Facts, Hashable]
 class Flow:
     """`prove` raises `BreachError` at the first rule that some path may break, and otherwise has proved the code."""
 
-    def __init__(self, code: c.Code, precision: Precision) -> None:
+    def __init__(self, code: c.Code, precision: Precision, steps: int) -> None:
         self.code, self.precision = code, precision
-        self._ledger, self._paths = Ledger(code, precision.horizon), Paths(code, precision.detail)
+        self._ledger = Ledger(code, precision.horizon, picks_slots=precision.detail.picks_slots)
+        self._paths = Paths(code, precision.detail)
         self.states: dict[Entry, Knowledge] = {}
         self._pending: list[tuple[int, int, Entry]] = []
         self._is_pending: set[Entry] = set()
-        self.steps_left = _STEPS_FOR_ANY_KERNEL + _STEPS_FOR_AN_INSTRUCTION * len(code.instructions)
+        self.steps_allowed = self.steps_left = steps
         self._arrivals = 0
-        self.stops: set[int] = set()
-        """The positions besides labels at which states are kept."""
+        self.kept_at = {loop.head.position for loop in code.loops}
+        """The positions whose states stay. The others' last only until the paths that meet there have been joined."""
         self.ignored: set[Operation] = set()
         """The waits and barriers that are taken to order nothing, as the input has them."""
         self.on_pairing: Callable[[Operation, Operation], None] = lambda first, second: None
@@ -65,7 +65,7 @@ class Flow:
     def undo(self) -> None:
         for entry, state in self.replaced.items():
             if state is None:
-                del self.states[entry]
+                self.states.pop(entry, None)
             else:
                 self.states[entry] = state
         self.replaced = {}
@@ -75,7 +75,8 @@ class Flow:
         while self._pending:
             entry = heappop(self._pending)[2]
             self._is_pending.remove(entry)
-            self._run(entry[0], entry[1], self.states[entry].copy())
+            state = self.states[entry] if entry[0] in self.kept_at else self.states.pop(entry)
+            self._run(entry[0], entry[1], state.copy())
 
     def _schedule(self, entry: Entry) -> None:
         if entry not in self._is_pending:
@@ -100,12 +101,17 @@ class Flow:
             self.steps_left -= 1
             if self.steps_left < 0:
                 raise UndecidedError(self.code.kernel.function, "it has too many kinds of path to follow")
-            if position > start and (isinstance(each, c.Label) or position in self.stops):
+            if position > start and (isinstance(each, c.Label) or position in self.kept_at):
                 self._arrive(position, facts, state)
                 return
             if isinstance(each, c.Work):
-                self._ledger.check(position, state.unfinished[each.phase.pipe])
-                state.issue(each.phase.pipe, self._ledger.bits_of(position), each.phase.awaited_by)
+                places = self._paths.picks(position, facts)
+                if len(places) != 1:
+                    for picks, narrowed in places:
+                        self._work(each, position, picks, fork := state.copy())
+                        self._arrive(position + 1, narrowed, fork)
+                    return
+                self._work(each, position, places[0][0], state)
             elif isinstance(each, c.Barrier):
                 if self._is_heeded(each.op):
                     state.barrier(each.pipe)
@@ -126,6 +132,11 @@ class Flow:
             elif not isinstance(each, c.Label):
                 self._transfer(each, position, facts, state)
                 return
+
+    def _work(self, each: c.Work, position: int, picks: Picks, state: Knowledge) -> None:
+        numbers = self._ledger.touches_at(position, picks)
+        self._ledger.check(position, numbers, state.unfinished[each.phase.pipe])
+        state.issue(each.phase.pipe, sum(1 << number for number in numbers), each.phase.awaited_by)
 
     def _is_heeded(self, op: Operation) -> bool:
         return not self.ignored or self.code.kernel.original(op) not in self.ignored

@@ -20,7 +20,7 @@ from ptoas.lowering.analysis.graphs import reached
 from ptoas.lowering.proof.code import Barrier, Flag
 from ptoas.lowering.proof.findings import BreachError, Hazard, UndecidedError, line_of
 from ptoas.lowering.proof.flow import Entry, Flow
-from ptoas.lowering.proof.verdicts import Outcome, Verdict, verdicts
+from ptoas.lowering.proof.verdicts import Outcome, Verdict
 
 
 class Purpose(NamedTuple):
@@ -41,12 +41,8 @@ class Purpose(NamedTuple):
         )
 
 
-def purposes(module: ModuleOp) -> dict[Operation, Purpose]:
-    """For each wait and barrier of the kernels that are proved, as far as a bounded time allows."""
-    return purposes_in(module, verdicts(module))
-
-
 def purposes_in(module: ModuleOp, found: Sequence[Verdict]) -> dict[Operation, Purpose]:
+    """For each wait and barrier of the kernels that are proved, as far as the proofs' steps last."""
     unproved = [each.function for each in found if each.outcome is not Outcome.PROVED]
     doubtful = {op for function in reached(unproved, CallGraph(module).callees) for op in function.walk()}
     try:
@@ -70,7 +66,7 @@ class _Trials:
         self._pairs: list[tuple[Operation, Operation]] = []
         self._ignored: set[Operation] = set()
         for proof in proofs:
-            self._prove_again(Flow(proof.code, proof.precision))
+            self._prove_again(Flow(proof.code, proof.precision, proof.steps_allowed))
 
     def _prove_again(self, flow: Flow) -> None:
         """This time the states are kept at each sync op, so that the proof can go on from there."""
@@ -78,7 +74,8 @@ class _Trials:
         for position, each in enumerate(flow.code.instructions):
             if isinstance(each, Flag | Barrier) and isinstance(each.op, AnyFlagOp | BarrierOp | BarrierSyncOp):
                 ops[position] = original(each.op)
-        flow.stops, flow.ignored = set(ops), self._ignored
+        flow.kept_at.update(ops)
+        flow.ignored = self._ignored
         pairs: dict[tuple[Operation, Operation], None] = {}
         flow.on_pairing = lambda first, second: pairs.setdefault((original(first), original(second)))
         flow.prove()

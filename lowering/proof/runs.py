@@ -15,18 +15,22 @@ from ptoas.dialects.pto.target import EVENT_IDS, Pipe
 from ptoas.dialects.pto.types import MultiTileBufType, PtrType, TileBufType, ViewType
 from ptoas.lowering.analysis.footprints import Footprint, Memory
 from ptoas.lowering.analysis.handovers import is_loop
+from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.proof import code as c
-from ptoas.lowering.proof.findings import BreachError, Finding, Hazard, HazardKind
+from ptoas.lowering.proof.findings import BreachError, Finding, Hazard, HazardKind, UndecidedError
 from ptoas.lowering.proof.inputs import Choose, Inputs
 from ptoas.lowering.proof.integers import computed, is_computable
 from ptoas.lowering.proof.knowledge import Knowledge
 from ptoas.lowering.proof.regions import Regions, shared_bytes
 from ptoas.lowering.proof.touches import Groups, Touch, members, race, streams
+from ptoas.lowering.proof.uniform import is_uniform
 
 Path = tuple[tuple[Operation, int], ...]
 """From the outside in, each loop with its iteration and each branch with its outcome."""
 
 _NARROW = 1 << 16
+_FIRST_TURNS, _LAST_TURNS = 12, 4
+"""The iterations that are run of a long loop whose sync never changes."""
 
 
 class Witness(NamedTuple):
@@ -60,15 +64,15 @@ class Run:
         uses_ids = any(isinstance(each, c.BufferId) for each in code.instructions)
         self._state = Knowledge.at_start(self._groups.on_pipe, BUFFER_IDS if uses_ids else ())
         self._issued: list[_Issued] = []
+        self._hulls: list[Range] = []
         self._bit_of: dict[Hashable, int] = {}
         """An op that touches the same bytes again takes over its bit."""
         self._in_memory: dict[Memory, int] = defaultdict(int)
         self._apart: dict[int, int] = defaultdict(int)
         self._path: list[tuple[Operation, int]] = []
         self._passed: list[tuple[Operation, int]] = []
-        self._set_at: dict[Operation, tuple[Path, int]] = {}
+        self._set_at: dict[Operation | None, tuple[Path, int]] = {}
         self._earlier: tuple[Path, int] = (), 0
-        self.reached: set[Operation] = set()
 
     def witness(self) -> Witness | None:
         function = self._code.kernel.function
@@ -79,7 +83,7 @@ class Run:
             finding = breach.finding
             path, time = self._earlier if isinstance(finding, Hazard) else self._set_at.get(finding.earlier, ((), 0))
             return Witness(finding, self.inputs.chosen, tuple(self._path), path, tuple(self._passed[time:]))
-        except _StuckError:
+        except (_StuckError, UndecidedError):
             pass
         return None
 
@@ -132,16 +136,7 @@ class Run:
             if block := op.regions[1 - turn].first_block:
                 self._hand_over(op.results, self._within(op, turn, block))
         elif isinstance(op, scf.ForOp):
-            start, stop, step = map(self._number, (op.lb, op.ub, op.step))
-            if step <= 0:
-                raise _StuckError
-            counter, *variables = op.body.block.args
-            values: Sequence[SSAValue] = op.iter_args
-            while start + turn * step < stop:
-                self._hand_over(variables, values)
-                self._numbers[counter] = start + turn * step
-                values, turn = self._within(op, turn, op.body.block), turn + 1
-            self._hand_over(op.results, values)
+            turn = self._for(op)
         elif isinstance(op, scf.WhileOp):
             turn = self._while(op)
         else:
@@ -149,6 +144,26 @@ class Run:
                 self._hand_over(op.results, self._block(op.regions[0].block))
             return
         self._passed.append((op, turn))
+
+    def _for(self, op: scf.ForOp) -> int:
+        start, stop, step = map(self._number, (op.lb, op.ub, op.step))
+        if step <= 0:
+            raise _StuckError
+        counter, *variables = op.body.block.args
+        values: Sequence[SSAValue] = op.iter_args
+        turn, count = 0, max(-((start - stop) // step), 0)
+        while turn < count:
+            if turn == _FIRST_TURNS and count > _FIRST_TURNS + _LAST_TURNS and is_uniform(self._code, op):
+                # The iterations left out might have ordered these accesses, and would have ordered nothing older.
+                own = sum(1 << bit for bit, each in enumerate(self._issued) if any(op is it for it, _ in each.path))
+                self._state.forget(own)
+                self.steps_left -= len(self._issued) // 8
+                turn = count - _LAST_TURNS
+            self._hand_over(variables, values)
+            self._numbers[counter] = start + turn * step
+            values, turn = self._within(op, turn, op.body.block), turn + 1
+        self._hand_over(op.results, values)
+        return count
 
     def _while(self, op: scf.WhileOp) -> int:
         before, after, turn = op.before_region.block, op.after_region.block, 0
@@ -165,7 +180,6 @@ class Run:
     def _perform(self, op: Operation) -> None:
         self._regions.execute(op)
         state, own = self._state, 0
-        self.reached.add(op)
         for each in self._code.actions.get(op, ()):
             if isinstance(each, c.Work):
                 own |= self._work(each, own)
@@ -215,6 +229,7 @@ class Run:
         if key not in self._bit_of:
             self._bit_of[key] = number = len(self._issued)
             self._issued.append(_Issued(touch, [], (), 0))
+            self._hulls.append(touch.footprint.hull)
             self._groups.add(touch, 1 << number)
             self._in_memory[touch.footprint.memory] |= 1 << number
         return self._bit_of[key]
@@ -222,9 +237,10 @@ class Run:
     def _check(self, number: int, touch: Touch, peers: list[Touch], rivals: int, path: Path) -> None:
         found = []
         for older in members(rivals):
-            self.steps_left -= 1
-            earlier = self._issued[older]
-            if (shared := shared_bytes(earlier.touch.footprint, touch.footprint)) is None:
+            earlier, (low, high) = self._issued[older], self._hulls[older]
+            is_near = low <= self._hulls[number].high and self._hulls[number].low <= high
+            self.steps_left -= 1 if is_near else older % 8 == 0  # A miss costs little.
+            if not is_near or (shared := shared_bytes(earlier.touch.footprint, touch.footprint)) is None:
                 self._apart[number] |= 1 << older
                 continue
             turns = dict(path)

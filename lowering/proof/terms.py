@@ -11,24 +11,35 @@ from xdsl.ir import Block, Operation, SSAValue
 from ptoas.dialects.pto.buffer_ids import BUFFER_IDS
 from ptoas.lowering.analysis.linear import Linear, Range, Unknown
 from ptoas.lowering.analysis.values import Values, range_of_type
-from ptoas.lowering.proof.facts import ANY, Facts, Form, alone, normalised, unscaled
+from ptoas.lowering.proof.facts import (
+    NEGATIVE,
+    NOT_NEGATIVE,
+    NOT_POSITIVE,
+    POSITIVE,
+    ZERO,
+    Facts,
+    Form,
+    alone,
+    normalised,
+    unscaled,
+)
 from ptoas.lowering.proof.integers import FIRST_UNSIGNED_PREDICATE, computed, is_computable
 
 MOST_CASES = len(BUFFER_IDS)
+_MOST_ITERATIONS = 1 << 48
+"""More would take days. So `i + 2` does not wrap, though the loop's bound may be any number."""
 _TALLEST = 12
 """The ops of a deeper expression count as unknown."""
 
-_BELOW, _ABOVE, _EQUAL = Range(ANY.low, -1), Range(1, ANY.high), Range(0, 0)
-_NOT_ABOVE, _NOT_BELOW = Range(ANY.low, 0), Range(0, ANY.high)
 _ORDERS = (
-    ((_BELOW, True), (_NOT_BELOW, False)),
-    ((_NOT_ABOVE, True), (_ABOVE, False)),
-    ((_ABOVE, True), (_NOT_ABOVE, False)),
-    ((_NOT_BELOW, True), (_BELOW, False)),
+    ((NEGATIVE, True), (NOT_NEGATIVE, False)),
+    ((NOT_POSITIVE, True), (POSITIVE, False)),
+    ((POSITIVE, True), (NOT_POSITIVE, False)),
+    ((NOT_NEGATIVE, True), (NEGATIVE, False)),
 )
 _OUTCOMES = (
-    ((_EQUAL, True), (_BELOW, False), (_ABOVE, False)),
-    ((_EQUAL, False), (_BELOW, True), (_ABOVE, True)),
+    ((ZERO, True), (NEGATIVE, False), (POSITIVE, False)),
+    ((ZERO, False), (NEGATIVE, True), (POSITIVE, True)),
     *_ORDERS,
     *_ORDERS,
 )
@@ -60,6 +71,9 @@ class Terms:
         self.definitions: dict[Unknown, Operation] = {}
         self.cuts: dict[Form, set[int]] = {}
         """The numbers with which each form has been compared."""
+        self.compared: dict[Unknown, list[Form]] = {}
+        """Those of these forms in which an unknown stands with others."""
+        self._counters: set[Unknown] = set()
 
     def unknown(self, value: SSAValue) -> Unknown:
         """One for all values that are known to be equal."""
@@ -85,6 +99,7 @@ class Terms:
             trips, start = self._values.trips(loop), self.of(loop.lb, depth + 1)
             if trips.counter is None:
                 return start if trips.iterations.high <= 1 else Term(itself)
+            self._counters.add(trips.counter)
             passed = alone(trips.counter) * self._values.of(loop.step).constant
             return Term(start.linear + passed, start.provisos, itself, start.height)
         if depth >= _TALLEST or not is_computable(op):
@@ -92,27 +107,37 @@ class Terms:
         operands = [self.of(operand, depth + 1) for operand in op.operands]
         if (height := 1 + max(each.height for each in operands)) > _TALLEST:
             return Term(itself)
+        for operand, term in zip(op.operands, operands, strict=True):
+            if operand.type == value.type and self._values.of(operand) == known:
+                return term
         if (linear := _sum(op, [each.linear for each in operands])) is None:
             if self.value_of[self.unknown(value)] is value:
                 self.definitions[self.unknown(value)] = op
             return Term(itself, height=height)
         provisos = [proviso for each in operands for proviso in each.provisos] + [(linear, range_of_type(value.type))]
         if isinstance(op, arith.DivUIOp):
-            provisos.append((linear, _NOT_BELOW))
-        doubtful = tuple(dict.fromkeys(each for each in provisos if not each[1].holds(each[0].range)))
+            provisos.append((linear, NOT_NEGATIVE))
+        doubtful = tuple(dict.fromkeys(each for each in provisos if not each[1].holds(self._reach(each[0]))))
         return Term(linear, doubtful, itself, height)
+
+    def _reach(self, linear: Linear) -> Range:
+        counters = self._counters.intersection(linear.terms)
+        spans: dict[Form, Range] = {((each, 1),): Range(0, min(each.range.high, _MOST_ITERATIONS)) for each in counters}
+        return Facts(spans).bounds(linear)
 
     def modulus_of(self, op: Operation) -> int | None:
         """The m of an op that gives x mod m, at least if x is not negative."""
         if not isinstance(op, arith.RemSIOp | arith.RemUIOp | arith.AndIOp):
             return None
-        modulus = (self.of(op.rhs).linear.value or 0) + isinstance(op, arith.AndIOp)
+        modulus = (self._values.of(op.rhs).value or 0) + isinstance(op, arith.AndIOp)
         is_mask = modulus & (modulus - 1) == 0
         return modulus if 1 < modulus <= MOST_CASES and (is_mask or not isinstance(op, arith.AndIOp)) else None
 
     def cases(self, value: SSAValue, facts: Facts) -> Cases | None:
         """Each number that the value can be, with what then holds; None if there are too many."""
-        linear = self.of(value).under(facts)
+        return self.values_of(self.of(value).under(facts), facts)
+
+    def values_of(self, linear: Linear, facts: Facts) -> Cases | None:
         found: Cases = []
         for each in self.settled(linear, facts, count_out=True):
             low, high = each.bounds(linear)
@@ -151,7 +176,7 @@ class Terms:
                 return self.remainders(dividend, modulus, facts)
         rows: list[tuple[list[int], Facts]] = [([], facts)]
         for operand in op.operands:
-            longer = []
+            longer: list[tuple[list[int], Facts]] = []
             for numbers, before in rows:
                 if (cases := self.cases(operand, before)) is None or len(longer) > MOST_CASES:
                     return None
@@ -173,6 +198,9 @@ class Terms:
         if linear.terms:
             form, factor = normalised(linear)
             ends = unscaled(wanted, linear.constant, factor)
+            if form not in self.cuts and len(form) > 1:
+                for unknown, _ in form:
+                    self.compared.setdefault(unknown, []).append(form)
             self.cuts.setdefault(form, set()).update(end for end in ends if abs(end) < 1 << 256)
         yield from filter(None, (each.assuming(linear, wanted) for each in self.settled(linear, facts)))
 

@@ -14,6 +14,7 @@ from ptoas.dialects.pto.queue_ends import Direction
 from ptoas.dialects.pto.queue_epilogues import FixpipeLayout, FixpipeQuant
 from ptoas.dialects.pto.queue_scales import SetQuantScalarOp
 from ptoas.dialects.pto.queue_transfers import TileSplitAxis
+from ptoas.dialects.pto.scale_words import IS_SIGNED
 from ptoas.dialects.pto.target import Space
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import Array, PartitionTensorViewType, Pointer, PtrType, ViewType, array_of, tile_of
@@ -23,7 +24,6 @@ from ptoas.lowering.vpto.descriptions import TileFields
 from ptoas.lowering.vpto.queue_signals import QueueSignals
 
 _GIVEN_STRIDES = "__pto.globaltensor_strides"
-_SIGNED_RESULT = 1 << 46
 """In the word of a scale."""
 
 
@@ -143,7 +143,7 @@ def _epilogue(builder: Builder, op: queues.TPushOp) -> tuple[str, dict[str, SSAV
     if isinstance(setter := op.scale_setter(), SetQuantScalarOp):
         # The library widens the factor's bits with their sign.
         word = builder.pure(arith.ExtSIOp, [builder.pure(arith.BitcastOp, [setter.scale], i32)], i64)
-        combine, bits = (arith.OrIOp, _SIGNED_RESULT) if dtype == "si8" else (arith.AndIOp, ~_SIGNED_RESULT)
+        combine, bits = (arith.OrIOp, IS_SIGNED.unit) if dtype == "si8" else (arith.AndIOp, ~IS_SIGNED.unit)
         scales = {"preQuantScalar": builder.pure(combine, [word, builder.constant(bits, i64)], i64)}
     elif setter:
         scales = {"fp": setter.operands[0]}

@@ -23,7 +23,7 @@ State = TypeVar("State")
 
 class Settings(NamedTuple):
     blocks: int = 1
-    backend: str = "emitc"
+    backend: str | None = None
     """The back end whose results to give, where they differ."""
     races: bool = False
     printed: TextIO | None = None
@@ -61,7 +61,7 @@ class Launch:
 
     def phases(self, op: Operation) -> tuple[Phase, ...]:
         if op not in self._phases:
-            self._phases[op] = op.phases(self.arch) if isinstance(op, PTOOp) else ()
+            self._phases[op] = op.linked_phases(self.arch) if isinstance(op, PTOOp) else ()
         return self._phases[op]
 
     def state(self, make: Callable[[], State]) -> State:

@@ -43,6 +43,8 @@ def _set_workspace(core: Core, op: cross_core.SetFFTsOp) -> None:
 @simulates(cross_core.CrossCoreOp)
 def _signal(core: Core, op: cross_core.CrossCoreOp) -> None:
     event, pipe = op.event if isinstance(op.event, int) else core.integer(op.event), op.on_pipe.data
+    if core.id.kind is None and op.mode == cross_core.ONE_BLOCK:
+        raise RunError("must be in a cube or a vector function or section, to say which core runs it")
     uses_ffts = op.uses_ffts(core.arch)
     if not uses_ffts and core.id.subblock and event in range(CROSS_CORE_FLAGS, op.EVENTS):
         event -= CROSS_CORE_FLAGS  # The second vector core may name an event as the cube core does.
