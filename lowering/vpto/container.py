@@ -13,7 +13,7 @@ from ptoas.dialects.pto.base import KERNEL_KIND, PTOOp, functions, is_entry, ker
 from ptoas.dialects.pto.dtypes import is_scalar
 from ptoas.dialects.pto.pointers import as_pointer
 from ptoas.dialects.pto.sections import SectionOp
-from ptoas.dialects.pto.target import CUBE_ONLY_PIPES, VECTOR_ONLY_PIPES, Arch, Pipe, Space
+from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.analysis.graphs import reached
 from ptoas.lowering.simplify import remove_unused
@@ -64,9 +64,11 @@ def _needed_by(op: PTOOp) -> Iterator[KernelKind]:
     """Upstream takes a copy from vec to mat on either kind of core."""
     pipes = set(op.pipes(Arch.A5))
     spaces = {pointer.space for each in op.operand_types if (pointer := as_pointer(each))}
-    if pipes.intersection(CUBE_ONLY_PIPES) or (Pipe.MTE2 in pipes and Space.MAT in spaces):
+    if pipes.intersection(KernelKind.Vector.lacking_pipes) or (Pipe.MTE2 in pipes and Space.MAT in spaces):
         yield KernelKind.Cube
-    elif pipes.intersection(VECTOR_ONLY_PIPES) or (pipes and Space.VEC in spaces and Space.MAT not in spaces):
+    elif pipes.intersection(KernelKind.Cube.lacking_pipes) or (
+        pipes and Space.VEC in spaces and Space.MAT not in spaces
+    ):
         yield KernelKind.Vector
 
 
