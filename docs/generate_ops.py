@@ -1,4 +1,4 @@
-"""Writes docs/ops.md from the ops' definitions, with examples from test/lit/dialect.
+"""Writes docs/ops.md and docs/vpto_ops.md from the ops' definitions, with examples from test/lit/dialect.
 
 Usage: python docs/generate_ops.py
 """
@@ -13,6 +13,7 @@ from pathlib import Path
 
 from xdsl.dialects.builtin import StringAttr
 from xdsl.dialects.utils import EnumAttribute
+from xdsl.ir import Dialect
 from xdsl.irdl import BaseAttr, OptionalDef, PropertyDef, VariadicDef
 from xdsl.printer import Printer
 
@@ -22,10 +23,10 @@ from ptoas.dialects.pto.base import SEGMENT_SIZES, TARGET_ARCH, PTOOp
 from ptoas.dialects.pto.dtypes import DTypes
 from ptoas.dialects.pto.effects import Padded, Role
 from ptoas.dialects.pto.target import Arch
+from ptoas.dialects.vpto import VPTO
 from ptoas.text.parser import parse_module
 from ptoas.text.source import Source
 
-REFERENCE = Path(__file__).with_name("ops.md")
 CATALOGUE = Path(__file__).parents[1] / "test" / "lit" / "dialect"
 
 HEADING = """\
@@ -36,7 +37,16 @@ HEADING = """\
 Operands are in the order of the generic form, and those in brackets are optional. `i8` to `i64` cover the signed and
 unsigned types, and `f8` and `f4` each format. Pipes and effects can depend on the operands, so those of the example are
 given.
+
+In the examples, `!vec`, `!mat` and so on stand for tile types in that memory. Defaults are in bold.
 """
+VPTO_HEADING = """\
+# VPTO op reference
+
+`python docs/generate_ops.py` writes this page from the ops' definitions, in the manner of [the tile ops'](ops.md).
+[The VPTO back end](vpto.md) has the rules that they share.
+"""
+PAGES = {"ops.md": (PTO, HEADING), "vpto_ops.md": (VPTO, VPTO_HEADING)}
 VERBS = {Role.READ: "reads", Role.WRITE: "writes", Role.SCRATCH: "has as scratch"}
 
 Examples = dict[Arch, PTOOp]
@@ -120,21 +130,26 @@ def entry(op_type: type[PTOOp], uses: Examples) -> Iterator[str]:
     yield ""
 
 
-def reference() -> str:
+def reference(dialect: Dialect, heading: str, uses: dict[str, Examples]) -> str:
     families: dict[str, list[type[PTOOp]]] = defaultdict(list)
-    for op_type in PTO.operations:
+    for op_type in dialect.operations:
         assert issubclass(op_type, PTOOp)
         families[op_type.__module__].append(op_type)
-    uses, index, body = examples(), ["| Family | Ops |", "|---|---|"], []
+    index, body = ["| Family | Ops |", "|---|---|"], []
     for module, members in families.items():
         title = (sys.modules[module].__doc__ or "").splitlines()[0].rstrip(".")
         links = (f"[{each.name.removeprefix('pto.')}](#{each.name.replace('.', '')})" for each in members)
         index.append(f"| {title} | {', '.join(links)} |")
         body.append(f"## {module.rpartition('.')[2].replace('_', ' ').capitalize()}\n")
         body += (line for each in members for line in entry(each, uses[each.name]))
-    legend = "In the examples, `!vec`, `!mat` and so on stand for tile types in that memory. Defaults are in bold.\n"
-    return re.sub(r"\n{3,}", "\n\n", "\n".join([HEADING, legend, *index, "", *body]))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join([heading, *index, "", *body]))
+
+
+def pages() -> dict[Path, str]:
+    uses = examples()
+    return {Path(__file__).with_name(name): reference(*page, uses) for name, page in PAGES.items()}
 
 
 if __name__ == "__main__":
-    REFERENCE.write_text(reference())
+    for page, content in pages().items():
+        page.write_text(content)

@@ -6,17 +6,20 @@ from pathlib import Path
 
 from ptoas.cli import main
 from ptoas.dialects.pto import PTO
+from ptoas.dialects.vpto import VPTO
+from ptoas.lowering.vpto import passes
 from ptoas.pipeline import PASSES
 
 DOCS = Path(__file__).parents[2] / "docs"
 
 
 def test_the_op_reference_is_what_its_generator_writes():
-    assert (DOCS / "ops.md").read_text() == runpy.run_path(str(DOCS / "generate_ops.py"))["reference"]()
+    pages = runpy.run_path(str(DOCS / "generate_ops.py"))["pages"]()
+    assert [path.name for path, text in pages.items() if path.read_text() == text] == ["ops.md", "vpto_ops.md"]
 
 
 def test_each_op_says_what_it_means():
-    assert [op.name for op in PTO.operations if not op.__doc__] == []
+    assert [op.name for op in (*PTO.operations, *VPTO.operations) if not op.__doc__] == []
 
 
 def test_each_pass_and_flag_is_described(capfd):
@@ -24,4 +27,4 @@ def test_each_pass_and_flag_is_described(capfd):
     main(["--help"])
     flags = re.findall(r"^  (--(?!mlir)[\w-]+)", capfd.readouterr().out, re.MULTILINE)
     assert len(flags) > 10
-    assert [name for name in (*PASSES, *flags) if name not in manual] == []
+    assert [name for name in (*PASSES, *(each.name for each in passes.PASSES), *flags) if name not in manual] == []

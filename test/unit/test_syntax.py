@@ -10,10 +10,12 @@ from ptoas.dialects.arith_extras import IndexCastUIOp
 from ptoas.dialects.diagnostics import CompileError
 from ptoas.dialects.pto import PTO
 from ptoas.dialects.syntax import LazyFormatOp, format_program
+from ptoas.dialects.vpto import VPTO
 from support.compiling import SAMPLES, compile_text, parse
 
 CATALOGUE = sorted((Path(__file__).parents[1] / "lit" / "dialect").glob("*.pto"))
-FORMATTED = [op for op in (*PTO.operations, IndexCastUIOp) if op.parse.__func__ is LazyFormatOp.parse.__func__]
+OPS = [*PTO.operations, *VPTO.operations]
+FORMATTED = [op for op in (*OPS, IndexCastUIOp) if op.parse.__func__ is LazyFormatOp.parse.__func__]
 
 TOKEN = re.compile(r'"[^"\n]*"|[%!#@^]?[A-Za-z_][\w.]*|%?\d+|->|\S')
 STRANGERS = ["", "0", "-1", "9" * 30, "1.5", '"', "{}", "()", "?", "i1", "f64", "tensor<4xf32>", "^1", "@f", "\u00b2"]
@@ -39,13 +41,13 @@ def test_each_lazy_format_compiles(op):
 
 
 def test_no_op_inherits_the_definition_of_another():
-    assert [op for op in PTO.operations if op.__subclasses__()] == []
-    assert all(op.get_irdl_definition().name == op.name for op in PTO.operations)
+    assert [op for op in OPS if op.__subclasses__()] == []
+    assert all(op.get_irdl_definition().name == op.name for op in OPS)
 
 
 def test_the_lit_tests_hold_every_op():
     used = {op.name for path in CATALOGUE for op in parse_for_its_arch(path).walk()}
-    assert {op.name for op in PTO.operations} - used == set()
+    assert {op.name for op in OPS} - used == set()
 
 
 @pytest.mark.parametrize("generic", [False, True], ids=["custom", "generic"])
