@@ -87,10 +87,14 @@ class _Probe(Lanes):
     def __init__(self, builder: Builder, dtype: str) -> None:
         zero = builder.index(0)
         super().__init__(builder, dtype, Run.ACROSS, zero, zero, builder.index(1))
-        self.reads: dict[tuple[SSAValue, Pattern], None] = {}
+        self._reads: dict[tuple[SSAValue, Pattern], None] = {}
+
+    def reads_of(self, op: PTOOp, formula: Formula[Any]) -> list[tuple[SSAValue, Pattern]]:
+        formula(self, op)
+        return list(self._reads)
 
     def _note(self, value: SSAValue, pattern: Pattern) -> SSAValue:
-        self.reads[value, pattern] = None
+        self._reads[value, pattern] = None
         return Block(arg_types=[VRegType.of(element_dtype(value))]).args[0]
 
     def of(self, value: SSAValue) -> SSAValue:
@@ -129,8 +133,8 @@ def step_of(builder: Builder, op: Operation, footprints: Footprints) -> Step | N
 
 def _step(builder: Builder, op: PTOOp, footprints: Footprints) -> Step | None:
     over = dst = op.operand("dst") or op.operands[-1]
-    dtype, fold, needs = element_dtype(dst), None, Needs.NOTHING
     formula: Formula[Any]
+    dtype, fold, needs = element_dtype(dst), None, Needs.NOTHING
     if isinstance(op, TCvtOp):
         if (conversion := conversion_in_lanes(builder, op)) is None:
             return None
@@ -139,11 +143,10 @@ def _step(builder: Builder, op: PTOOp, footprints: Footprints) -> Step | None:
         over, formula, fold, needs = op.src, _source, ROW_FOLDS[type(op)], Needs.ROW
     else:
         formula, needs = FORMULAS[type(op)]
-    formula(probe := _Probe(builder, dtype), op)
 
     region = _Region(tile_operand(builder, over), footprints)
     tile, width = region.tile, lanes_of(dtype)
-    reads = tuple(region.part(value, pattern) for value, pattern in probe.reads)
+    reads = tuple(region.part(value, pattern) for value, pattern in _Probe(builder, dtype).reads_of(op, formula))
     write = region.part(dst, Pattern.FIRST_COLUMN if fold else Pattern.SAME_PLACE)
     if fold and not tile.cols.known:
         write = write._replace(extent=Extent(write.extent.may))  # A row of no elements has no fold.
