@@ -1,4 +1,4 @@
-"""Which rounding and saturation `tcvt` really has on a5, for each pair of types."""
+"""Which rounding and saturation `tcvt` really has, for each pair of types."""
 
 from ptoas.dialects.pto.attributes import RoundMode
 from ptoas.dialects.pto.dtypes import family, is_integer

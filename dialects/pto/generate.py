@@ -15,6 +15,9 @@ from ptoas.dialects.pto.tile import shape_text
 from ptoas.dialects.pto.types import TileBufType, element_dtype, tile_of
 
 HISTOGRAM_BINS = 256
+PHILOX_WORDS = 4
+PHILOX_FACTORS = 0xD2511F53, 0xCD9E8D57
+PHILOX_KEY_STEPS = 0x9E3779B9, 0xBB67AE85
 
 
 class TCIOp(ReshapingOp):

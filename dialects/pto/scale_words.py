@@ -10,6 +10,9 @@ class Bits(NamedTuple):
     def of(self, word: int) -> int:
         return word >> self.lowest & (1 << self.width) - 1
 
+    def set_in(self, word: int, value: int) -> int:
+        return word ^ (self.of(word) ^ value) << self.lowest
+
     @property
     def unit(self) -> int:
         return 1 << self.lowest

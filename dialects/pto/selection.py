@@ -30,6 +30,10 @@ class MaskPattern(StrEnum):
     P1111 = "P1111"
 
     @property
+    def first(self) -> int:
+        return self.value[::-1].index("1")
+
+    @property
     def step(self) -> int:
         return 4 // self.value.count("1")
 

@@ -21,14 +21,10 @@ from ptoas.lowering.vpto.ops.row_folds import along_row
 from ptoas.lowering.vpto.strided import Grid, copy_lines, gathered, refuse_in_place, unsigned
 
 
-def _first(pattern: MaskPattern) -> int:
-    return pattern.value[::-1].index("1")
-
-
 def _picked(op: SelectionOp, tile: TileOperand) -> Grid:
     assert op.maskPattern
     pattern, grid = op.maskPattern.data, Grid.of(tile)
-    return (grid.rows_from if op.picks_rows else grid.columns_from)(_first(pattern), pattern.step)
+    return (grid.rows_from if op.picks_rows else grid.columns_from)(pattern.first, pattern.step)
 
 
 @expands(gather.TGatherOp)
@@ -43,7 +39,7 @@ def _gather(builder: Builder, op: gather.TGatherOp) -> None:
             lanes.store(lanes.viewed(found, dst.dtype), op.dst)
     elif op.maskPattern:
         pattern = op.maskPattern.data
-        count = ((src.rows if op.picks_rows else src.cols) + (pattern.step - 1 - _first(pattern))) // pattern.step
+        count = ((src.rows if op.picks_rows else src.cols) + (pattern.step - 1 - pattern.first)) // pattern.step
         if op.picks_rows:
             copy_lines(_picked(op, src), Grid.of(dst), count, src.cols)
         else:  # The rows go end to end, whatever dst's shape.

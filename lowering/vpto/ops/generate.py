@@ -8,6 +8,7 @@ from xdsl.ir import SSAValue
 from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto import generate
 from ptoas.dialects.pto.dtypes import family
+from ptoas.dialects.pto.generate import PHILOX_FACTORS, PHILOX_KEY_STEPS, PHILOX_WORDS
 from ptoas.dialects.vpto.types import VRegType, lanes_of
 from ptoas.lowering.vpto import registers
 from ptoas.lowering.vpto.builder import INDEX, Builder
@@ -20,9 +21,6 @@ from ptoas.lowering.vpto.ops.row_folds import along_row
 from ptoas.lowering.vpto.scalar_casts import as_element
 
 _WORDS = lanes_of("ui32")
-_PHILOX_WORDS = 4
-_PHILOX_FACTORS = 0xD2511F53, 0xCD9E8D57
-_PHILOX_KEY_STEPS = 0x9E3779B9, 0xBB67AE85
 _MOST_COUNTED = (1 << 16) - 1
 
 
@@ -56,7 +54,7 @@ def _triangle(lanes: Lanes, op: generate.TTriOp) -> SSAValue:
 @expands(generate.TRandomOp)
 def _random(builder: Builder, op: generate.TRandomOp) -> None:
     """A register of counters gives four of dst."""
-    dst, batch = tile_operand(builder, op.dst), _PHILOX_WORDS * _WORDS
+    dst, batch = tile_operand(builder, op.dst), PHILOX_WORDS * _WORDS
     # As in the library, a row's last batch moves the counter on by the columns in the row's last register.
     last = (dst.cols - 1).at_least(0)
     per_row = last // batch * _WORDS + last % _WORDS + 1
@@ -65,7 +63,7 @@ def _random(builder: Builder, op: generate.TRandomOp) -> None:
         row, col = rows.counter, cols.counter
         lanes = Lanes(builder, "ui32", Run.ACROSS, row, col, builder.index(_WORDS))
         key0, key1, *counter = (lanes.broadcast(value) for value in op.inputs())
-        counters = _wide_sum(lanes, counter, registers.counting(builder, row * per_row + col // _PHILOX_WORDS, "ui32"))
+        counters = _wide_sum(lanes, counter, registers.counting(builder, row * per_row + col // PHILOX_WORDS, "ui32"))
         words = _interleaved(builder, _philox(lanes, counters, [key0, key1], op.round_count))
         for start, register in zip(range(0, most, _WORDS), words, strict=False):
             is_whole = dst.cols.known is not None and dst.cols.known % batch == 0
@@ -88,16 +86,16 @@ def _wide_sum(lanes: Lanes, words: Sequence[SSAValue], addend: SSAValue) -> list
 def _philox(lanes: Lanes, counters: list[SSAValue], keys: list[SSAValue], rounds: int) -> list[SSAValue]:
     """Philox 4x32, of Salmon et al., "Parallel random numbers: as easy as 1, 2, 3"."""
     with lanes.builder.loop(rounds, carried=[*counters, *keys]) as loop:
-        words, keys = loop.carried[:_PHILOX_WORDS], loop.carried[_PHILOX_WORDS:]
+        words, keys = loop.carried[:PHILOX_WORDS], loop.carried[PHILOX_WORDS:]
         products = [
             lanes.builder.emit("vmull", word, lanes.broadcast(factor), lanes.mask, results=[word.type] * 2)
-            for word, factor in zip(words[::2], _PHILOX_FACTORS, strict=True)
+            for word, factor in zip(words[::2], PHILOX_FACTORS, strict=True)
         ]
         loop.carried = []
         for (low, high), word, key in zip(reversed(products), words[1::2], keys, strict=True):
             loop.carried += [lanes.apply("vxor", lanes.apply("vxor", high, word), key), low]
-        loop.carried += [lanes.apply("vadds", key, step) for key, step in zip(keys, _PHILOX_KEY_STEPS, strict=True)]
-    return loop.carried[:_PHILOX_WORDS]
+        loop.carried += [lanes.apply("vadds", key, step) for key, step in zip(keys, PHILOX_KEY_STEPS, strict=True)]
+    return loop.carried[:PHILOX_WORDS]
 
 
 def _interleaved(builder: Builder, words: Sequence[SSAValue]) -> list[SSAValue]:

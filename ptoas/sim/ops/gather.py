@@ -16,7 +16,7 @@ _POSITION_BYTES = 4
 
 
 def _picked(pattern: MaskPattern, picks_rows: bool) -> tuple[slice, slice]:
-    some = slice(pattern.value[::-1].index("1"), None, pattern.step)
+    some = slice(pattern.first, None, pattern.step)
     return (some, slice(None)) if picks_rows else (slice(None), some)
 
 

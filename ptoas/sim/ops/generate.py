@@ -3,7 +3,7 @@
 import numpy as np
 
 from ptoas.dialects.pto import generate
-from ptoas.dialects.pto.generate import HISTOGRAM_BINS
+from ptoas.dialects.pto.generate import HISTOGRAM_BINS, PHILOX_FACTORS, PHILOX_KEY_STEPS, PHILOX_WORDS
 from ptoas.dialects.pto.target import REPEAT_BYTES
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array
@@ -11,9 +11,6 @@ from ptoas.sim.scattered import require_inside
 
 _WORD = (1 << 32) - 1
 _LANES = REPEAT_BYTES // 4
-_PHILOX_WORDS = 4
-_PHILOX_FACTORS = 0xD2511F53, 0xCD9E8D57
-_PHILOX_KEY_STEPS = 0x9E3779B9, 0xBB67AE85
 
 
 @simulates(generate.TCIOp)
@@ -40,8 +37,8 @@ def _random(core: Core, op: generate.TRandomOp) -> None:
     key0, key1, *counter = (core.integer(value) & _WORD for value in op.inputs())
     # A counter gives four elements. After a row's last batch of counters, the library moves on by the number of
     # columns in the row's last register, not by the counters that it used. So at some widths rows share numbers.
-    per_row = (cols - 1) // (_PHILOX_WORDS * _LANES) * _LANES + (cols - 1) % _LANES + 1
-    carry: Array = (np.arange(rows)[:, None] * per_row + np.arange(-(-cols // _PHILOX_WORDS))).astype(np.uint64)
+    per_row = (cols - 1) // (PHILOX_WORDS * _LANES) * _LANES + (cols - 1) % _LANES + 1
+    carry: Array = (np.arange(rows)[:, None] * per_row + np.arange(-(-cols // PHILOX_WORDS))).astype(np.uint64)
     words = []
     for word in counter:
         words.append((carry + word) & _WORD)
@@ -53,9 +50,9 @@ def _random(core: Core, op: generate.TRandomOp) -> None:
 def _philox(words: list[Array], key0: int, key1: int, rounds: int) -> list[Array]:
     """Philox 4x32, of Salmon et al., "Parallel random numbers: as easy as 1, 2, 3". Each word is held in 64 bits."""
     for _ in range(rounds):
-        low, high = words[0] * _PHILOX_FACTORS[0], words[2] * _PHILOX_FACTORS[1]
+        low, high = words[0] * PHILOX_FACTORS[0], words[2] * PHILOX_FACTORS[1]
         words = [(high >> 32) ^ words[1] ^ key0, high & _WORD, (low >> 32) ^ words[3] ^ key1, low & _WORD]
-        key0, key1 = (key0 + _PHILOX_KEY_STEPS[0]) & _WORD, (key1 + _PHILOX_KEY_STEPS[1]) & _WORD
+        key0, key1 = (key0 + PHILOX_KEY_STEPS[0]) & _WORD, (key1 + PHILOX_KEY_STEPS[1]) & _WORD
     return words
 
 

@@ -9,14 +9,9 @@ from ptoas.dialects.pto.target import round_up
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array, bits_of
 from ptoas.sim.memory import RunError
+from ptoas.sim.ranks import merge_ranks, sort_ranks
 
 _MERGED_RUNS = 4
-
-
-def _ranks(values: Array) -> Array:
-    """Integers that rise as floats fall. A NaN lies beyond the infinity of its sign, as the library's padding needs."""
-    bits, sign = bits_of(values).astype(np.int64), 1 << (8 * values.itemsize - 1)
-    return np.where(bits & sign, bits - sign, -bits)
 
 
 @simulates(sort.TSort32Op)
@@ -31,7 +26,7 @@ def _sort(core: Core, op: sort.TSort32Op) -> None:
     padding = (0, 0), (0, round_up(cols, SORT_BLOCK) - cols)
     records = bits_of(np.pad(values, padding, constant_values=-np.inf)).astype(np.uint64)
     records |= np.pad(bits_of(indices), padding).astype(np.uint64) << 32
-    ranks = np.pad(_ranks(values), padding, constant_values=np.iinfo(np.int64).max)
+    ranks = np.pad(sort_ranks(values), padding, constant_values=np.iinfo(np.int64).max)
     order = ranks.reshape(-1, SORT_BLOCK).argsort(kind="stable")
     ordered = np.take_along_axis(records.reshape(-1, SORT_BLOCK), order, axis=1).reshape(rows, -1).view(values.dtype)
     # The padding of a short last run shows only where dst is valid.
@@ -47,11 +42,6 @@ def _records(core: Core, src: SSAValue, count: int) -> Array:
 def _record_count(core: Core, src: SSAValue) -> int:
     tile = core.tile(src)
     return tile.valid[1] * tile.type.element_bytes // RECORD_BYTES
-
-
-def _merge_ranks(runs: Array) -> Array:
-    """A merge takes no record before those ahead of it in its run. Sorting by these merges unsorted runs too."""
-    return np.maximum.accumulate(_ranks(runs[..., 0]), axis=-1)
 
 
 @simulates(sort.TMrgSortOp)
@@ -70,7 +60,7 @@ def _merge_runs(core: Core, src: SSAValue, dst: SSAValue, elements: int) -> None
     group = _MERGED_RUNS * length
     records = _records(core, src, _record_count(core, src) // group * group)
     width = records.shape[1]
-    order = _merge_ranks(records.reshape(-1, length, width)).reshape(-1, group).argsort(kind="stable")
+    order = merge_ranks(records.reshape(-1, length, width)).reshape(-1, group).argsort(kind="stable")
     core.write(dst, np.take_along_axis(records.reshape(-1, group, width), order[..., None], axis=1).reshape(1, -1))
 
 
@@ -78,7 +68,7 @@ def _merge_lists(core: Core, op: sort.TMrgSortOp) -> None:
     """`excuted` stays as it is: the library counts into a copy, which no op can read."""
     assert op.tmp
     lists = [_records(core, src, _record_count(core, src)) for src in op.srcs]
-    order = np.concatenate([_merge_ranks(each) for each in lists]).argsort(kind="stable")
+    order = np.concatenate([merge_ranks(each) for each in lists]).argsort(kind="stable")
     if op.exhausted and order.size:
         lasts = np.cumsum([len(each) for each in lists if len(each)]) - 1
         order = order[: np.isin(order, lasts).argmax() + 1]

@@ -1,30 +1,17 @@
 """A core's control registers, which later instructions consult."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from ptoas.dialects.pto.scale_words import Bits
 from ptoas.dialects.vpto import control as ops
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array, as_scalar, bits_of
 from ptoas.sim.memory import Region, RunError
 
-
-class Field(NamedTuple):
-    """Some bits of a register."""
-
-    lowest: int
-    width: int
-
-    def of(self, word: int) -> int:
-        return word >> self.lowest & (1 << self.width) - 1
-
-    def set_in(self, word: int, value: int) -> int:
-        return word ^ (self.of(word) ^ value) << self.lowest
-
-
-ATOMIC_TYPE, ATOMIC_OP = Field(6, 3), Field(9, 2)
+ATOMIC_TYPE, ATOMIC_OP = Bits(6, 3), Bits(9, 2)
 """Of CTRL."""
 ATOMIC_TYPES = (None, "f32", "f16", "i16", "i32", "i8", "bf16")
 ATOMIC_OPS: dict[str, Callable[[Array, Array], Array]] = {"add": np.add, "max": np.maximum, "min": np.minimum}
@@ -76,7 +63,7 @@ def _set_ctrl(core: Core, op: ops.SetCtrlOp) -> None:
 def _set_bit(core: Core, op: ops.BitSetOp) -> object:
     if not 0 <= (bit := core.integer(op.second)) < 64:
         raise RunError(f"has the bit {bit}, but a word has bits 0 to 63")
-    return as_scalar(Field(bit, 1).set_in(core.integer(op.first), op.BIT), "i64")
+    return as_scalar(Bits(bit).set_in(core.integer(op.first), op.BIT), "i64")
 
 
 @simulates(ops.AtomicOperationOp)

@@ -18,7 +18,7 @@ from ptoas.dialects.vpto.types import lanes_of, vreg_of
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array, bits_of
 from ptoas.sim.numbers import convert, decode, round_to_whole
-from ptoas.sim.ops.convert import _apply as convert_as_hardware
+from ptoas.sim.saturation import convert_as_hardware
 from ptoas.sim.vpto.arithmetic import zeroed
 from ptoas.sim.vpto.registers import active, lanes
 

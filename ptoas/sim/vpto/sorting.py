@@ -9,8 +9,7 @@ from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array, bits_of, numpy_dtype
 from ptoas.sim.handles import Pointer
 from ptoas.sim.memory import Region, RunError
-from ptoas.sim.ops.sort import _merge_ranks as merge_ranks
-from ptoas.sim.ops.sort import _ranks as ranks
+from ptoas.sim.ranks import merge_ranks, sort_ranks
 from ptoas.sim.vpto.places import aligned
 
 
@@ -34,7 +33,7 @@ def _sort_runs(core: Core, op: ops.VBitSortOp) -> None:
         raise RunError(f"expects repeat_times to be 0 to {MOST_REPEATS}, not {repeats}")
     scores, indices = (_runs(core, core.pointer(value), repeats) for value in (op.source, op.indices))
     records = bits_of(scores).astype(np.uint64) | bits_of(indices).astype(np.uint64) << 32
-    ordered = np.take_along_axis(records, ranks(scores).argsort(kind="stable"), axis=1).ravel()
+    ordered = np.take_along_axis(records, sort_ranks(scores).argsort(kind="stable"), axis=1).ravel()
     core.store(_records(core.pointer(op.destination), 0, ordered.size, BLOCK_BYTES), ordered)
 
 
