@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import chain
 from typing import Literal
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -92,31 +91,30 @@ class Compilation:
         self.backend = options.backend or (asked_backend(module) if options.passes is None else None)
         self._warn_of_unknown_dumps()
         automatic: tuple[str, ...] = ()
-        for number, each in enumerate(chain(self._passes(module), self._back_end_passes() if is_proved else ())):
+        for number, each in enumerate(self._passes(module, is_proved)):
             if isinstance(each, InsertSync | InsertBufIdSync | InsertBarriers):
                 automatic += tuple(it.sym_name.data for it in functions(module) if not is_synchronised_by_hand(it))
-            elif isinstance(each, ProveSync):
-                if not is_proved:
-                    continue
-                each = ProveSync(automatic)
-            self._dump(module, f"{number:02}_{each.name}", "Before", options.dumps.before)
-            if options.passes is not None and not isinstance(each, FlattenModules | StructureControlFlow):
-                require_structured(module)
-            each.apply(self._ctx, module)
-            self._dump(module, f"{number:02}_{each.name}", "After", options.dumps.after)
+            self._apply(ProveSync(automatic) if isinstance(each, ProveSync) else each, number, module)
         return module
 
     def run(self) -> str:
         """The output text. Raises `CompileError`."""
         options, module = self._options, self.lower()
-        if options.emit_vpto and self.backend != "vpto":
-            raise CompileError(Diagnostic("error", "--emit-vpto requires --pto-backend=vpto"))
         if options.emit_vpto:
-            from ptoas.lowering.vpto.container import as_container
-
-            return print_module(as_container(module), generic=options.generic_ir)
+            return self._vpto_text(module)
         if options.emit_ir:
             return print_module(module, generic=options.generic_ir)
+        return self._cpp_text(module)
+
+    def _vpto_text(self, module: ModuleOp) -> str:
+        from ptoas.lowering.vpto.container import as_container
+
+        if self.backend != "vpto":
+            raise CompileError(Diagnostic("error", "--emit-vpto requires --pto-backend=vpto"))
+        return print_module(as_container(module), generic=self._options.generic_ir)
+
+    def _cpp_text(self, module: ModuleOp) -> str:
+        options = self._options
         if self.backend == "vpto":
             raise CompileError(Diagnostic("error", _NO_OBJECT))
         if instruction := self._ctx.first_vpto_op(module):
@@ -124,22 +122,29 @@ class Compilation:
         is_planned = options.level in ("level1", "level2") and not options.fixed_addresses and options.passes is None
         return emit_cpp(self._ctx, module, marks_last_uses=options.op_fusion, is_planned=is_planned)
 
-    def _passes(self, module: ModuleOp) -> list[ModulePass]:
-        options = self._options
-        if options.passes is None:
-            return list(self._usual_passes(module))
-        names = [name.strip() for name in options.passes.split(",") if name.strip()]
-        if unknown := [name for name in names if _pass_named(name) is None]:
-            raise CompileError(Diagnostic("error", _no_such_pass(unknown[0])))
-        return [each() for each in map(_pass_named, names) if each]
+    def _apply(self, each: ModulePass, number: int, module: ModuleOp) -> None:
+        options, stem = self._options, f"{number:02}_{each.name}"
+        self._dump(module, stem, "Before", options.dumps.before)
+        if options.passes is not None and not isinstance(each, FlattenModules | StructureControlFlow):
+            require_structured(module)
+        each.apply(self._ctx, module)
+        self._dump(module, stem, "After", options.dumps.after)
 
-    def _back_end_passes(self) -> Iterator[ModulePass]:
-        if self.backend == "vpto" and self._options.expand and self._options.passes is None:
+    def _passes(self, module: ModuleOp, is_proved: bool) -> list[ModulePass]:
+        options = self._options
+        if options.passes is not None:
+            return [each for each in _named_passes(options.passes) if is_proved or not isinstance(each, ProveSync)]
+        self._check_arch()
+        passes = list(self._passes_before_proof(module))
+        if is_proved and options.insert_sync:
+            passes.append(ProveSync())
+        if is_proved and self.backend == "vpto" and options.expand:
             from ptoas.lowering.vpto.passes import usual_passes
 
-            yield from usual_passes(self._options.op_fusion)
+            passes += usual_passes(options.op_fusion)
+        return passes
 
-    def _usual_passes(self, module: ModuleOp) -> Iterator[ModulePass]:
+    def _check_arch(self) -> None:
         options = self._options
         for wanted, flag in (
             (self.backend == "vpto", "the VPTO back end"),
@@ -148,6 +153,9 @@ class Compilation:
         ):
             if wanted and self._ctx.arch is not Arch.A5:
                 raise CompileError(Diagnostic("error", f"{flag} requires --pto-arch=a5"))
+
+    def _passes_before_proof(self, module: ModuleOp) -> Iterator[ModulePass]:
+        options = self._options
         yield from (FlattenModules(self.backend), StructureControlFlow())
         if self._ctx.has_vpto:
             from ptoas.lowering.vpto.passes import FOR_HAND_WRITTEN
@@ -169,7 +177,7 @@ class Compilation:
         yield from (CheckOverlaps(), InferFillPad())
         if options.insert_sync:
             forms = {"flags": InsertSync(options.event_ids), "bufid": InsertBufIdSync(), "barriers": InsertBarriers()}
-            yield from (forms[options.sync_form], HonourTailHint(), ProveSync())
+            yield from (forms[options.sync_form], HonourTailHint())
 
     def _warn_of_unknown_dumps(self) -> None:
         for name in dict.fromkeys(self._options.dumps.before + self._options.dumps.after):
@@ -211,6 +219,13 @@ def _all_passes() -> dict[str, type[ModulePass]]:
 
 def _pass_named(name: str) -> type[ModulePass] | None:
     return PASSES.get(name) or _all_passes().get(name)
+
+
+def _named_passes(names: str) -> Iterator[ModulePass]:
+    for name in filter(None, map(str.strip, names.split(","))):
+        if (found := _pass_named(name)) is None:
+            raise CompileError(Diagnostic("error", _no_such_pass(name)))
+        yield found()
 
 
 def _no_such_pass(name: str) -> str:
