@@ -1,6 +1,6 @@
 """The base class of every `pto` op, and questions about an op's surroundings."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
 from typing import ClassVar, Self
@@ -58,6 +58,8 @@ class PTOOp(LazyFormatOp):
     """Whether the op tells other cores about this core's stores, which must then be complete."""
     ONLY_YIELDS: ClassVar[bool] = False
     """Whether the op may go when nothing uses its results, though it is not pure."""
+    IS_ISOLATED: ClassVar[bool] = False
+    """Whether its region may use no value from outside, not even a constant."""
     RESTATING_ATTRIBUTES: ClassVar[tuple[str, ...]] = ()
     """Those with which upstream's passes repeat what the operands say."""
     UNSUPPORTED_ATTRIBUTES: ClassVar[tuple[str, ...]] = ()
@@ -118,6 +120,10 @@ class PTOOp(LazyFormatOp):
     def needs_disjoint_tiles(self) -> bool:
         """Whether it is an error, and not only doubtful, if a tile that the op writes overlaps another."""
         return False
+
+    def extent(self, pointer: SSAValue, most: Callable[[SSAValue], int]) -> int | None:
+        """How many bytes from an on-chip pointer operand on it may touch, if no integer is negative or above `most`."""
+        return None
 
     def parent_value(self) -> SSAValue | None:
         """The tile, view or pointer into whose memory the result points."""

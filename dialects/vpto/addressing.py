@@ -1,17 +1,17 @@
 """What the vector unit's loads and stores share: pointers into vec, post-update, and distributions."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import ClassVar, NamedTuple
 
-from xdsl.dialects.builtin import StringAttr
+from xdsl.dialects.builtin import IndexType, StringAttr
+from xdsl.ir import SSAValue
 
 from ptoas.dialects.pto.base import PTOOp
+from ptoas.dialects.pto.dtypes import DTYPE_BYTES
 from ptoas.dialects.pto.pointers import as_pointer
 from ptoas.dialects.pto.rules import one_of, require
-from ptoas.dialects.pto.target import Arch, Space
+from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Space
 from ptoas.dialects.vpto.base import RegisterOp
-
-BLOCK_BYTES = 32
 
 
 class Distribution(NamedTuple):
@@ -60,6 +60,22 @@ class MemoryOp(RegisterOp):
     @property
     def pointee(self) -> str:
         return pointee(self, self.pointer_name)
+
+    @property
+    def distribution(self) -> Distribution | None:
+        """For an op that touches one run of bytes, `offset` units past its pointer."""
+        return None
+
+    @property
+    def offset_unit(self) -> int:
+        """In bytes."""
+        return DTYPE_BYTES[self.pointee]
+
+    def extent(self, pointer: SSAValue, most: Callable[[SSAValue], int]) -> int | None:
+        offset, distribution = self.operand("offset"), self.distribution
+        if not (distribution and offset and isinstance(offset.type, IndexType)) or self.operand(self.POST_UPDATES):
+            return None
+        return most(offset) * self.offset_unit + distribution.span
 
     def check(self, arch: Arch) -> None:
         pointee(self, self.pointer_name)

@@ -1,6 +1,6 @@
 """Copies of bursts of bytes, repeated in nested loops: what the grouped `mte_*` ops share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, NamedTuple, Self
 
 from xdsl.dialects.builtin import MemRefType, i64
@@ -13,7 +13,7 @@ from ptoas.dialects.pto.base import SEGMENTED, as_group
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES, dtype_of
 from ptoas.dialects.pto.pointers import as_pointer
 from ptoas.dialects.pto.rules import require
-from ptoas.dialects.pto.target import Arch, Space
+from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Space, round_up
 from ptoas.dialects.pto.types import Pointer
 from ptoas.dialects.vpto.base import VPTOOp
 
@@ -87,6 +87,15 @@ class BurstCopyOp(CopyOp):
     def padding(self) -> list[SSAValue]:
         """Nothing, the value, or the value and the counts to the left and right."""
         return self._given(_PAD)
+
+    def extent(self, pointer: SSAValue, most: Callable[[SSAValue], int]) -> int | None:
+        if set(self.ROUTE) != {Space.GM, Space.VEC}:
+            return None
+        length, pad = most(self.operands[self.LEADING.index("len_burst")]), self.padding
+        length += sum(most(count) * DTYPE_BYTES[dtype_of(pad[0].type)] for count in pad[1:])
+        is_source = pointer is self.operands[0]
+        steps = (max(most(times) - 1, 0) * most(src if is_source else dst) for times, src, dst in self.levels)
+        return sum(steps) + round_up(length, BLOCK_BYTES)
 
     def _given(self, names: Sequence[str]) -> list[SSAValue]:
         return [value for name in names for value in as_group(self.operand(name))]

@@ -5,8 +5,8 @@ from typing import ClassVar
 from xdsl.dialects.builtin import IndexType, StringAttr, i16
 from xdsl.irdl import operand_def, opt_prop_def, opt_result_def, prop_def, result_def
 
-from ptoas.dialects.pto.target import Arch
-from ptoas.dialects.vpto.addressing import BLOCK_BYTES, Distribution, MemoryOp, distributions, require_token
+from ptoas.dialects.pto.target import BLOCK_BYTES, Arch
+from ptoas.dialects.vpto.addressing import Distribution, MemoryOp, distributions, require_token
 from ptoas.dialects.vpto.base import mask_operand, require_one_type
 from ptoas.dialects.vpto.types import VRegType
 

@@ -24,7 +24,6 @@ class MaskTransferOp(MemoryOp):
 
     @property
     def offset_unit(self) -> int:
-        """In bytes."""
         return self.distribution.alignment if self.IS_IMMEDIATE else 1
 
     def check(self, arch: Arch) -> None:

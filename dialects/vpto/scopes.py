@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from xdsl.dialects.func import CallOp
 from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.irdl import traits_def, var_operand_def
 from xdsl.traits import NoTerminator
@@ -12,11 +13,12 @@ from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.buffer_ids import BufferIdOp
 from ptoas.dialects.pto.cross_core import CrossCoreOp, SyncAllOp
 from ptoas.dialects.pto.dps import DpsOp
-from ptoas.dialects.pto.effects import Access, Element, Role
+from ptoas.dialects.pto.effects import Access, Element, FixedBytes, Role
 from ptoas.dialects.pto.flags import AnyFlagOp
 from ptoas.dialects.pto.rules import require
 from ptoas.dialects.pto.sections import RegionOp
-from ptoas.dialects.pto.target import Arch, Pipe
+from ptoas.dialects.pto.target import Arch, Pipe, Space, memory
+from ptoas.dialects.pto.types import PtrType
 from ptoas.dialects.vpto.base import RegisterOp, VPTOOp
 from ptoas.dialects.vpto.scalar_memory import DcciOp, DsbOp
 
@@ -51,6 +53,9 @@ class ScopeOp(VPTOOp, RegionOp):
                 for target, role in op.accesses(arch):
                     whole = target.pointer if isinstance(target, Element) else target
                     found.append(Access(self._outside(whole) if isinstance(whole, SSAValue) else whole, role))
+            elif isinstance(op, CallOp):
+                found.append(Access(FixedBytes(Space.VEC, 0, memory(arch, Space.VEC).capacity), Role.WRITE))
+                found += (Access(self._outside(x), Role.WRITE) for x in op.arguments if isinstance(x.type, PtrType))
         return list(dict.fromkeys(found))
 
     def _outside(self, value: SSAValue) -> SSAValue:
@@ -86,6 +91,7 @@ class StrictVecScopeOp(ScopeOp):
 
     name = "pto.strict_vecscope"
     captures = var_operand_def()
+    IS_ISOLATED: ClassVar = True
     SYNTAX: ClassVar = "`` `(` $captures `)` $body attr-dict `:` `(` type($captures) `)` `->` `(` `)`"
 
     def uncaptured_uses(self) -> list[tuple[Operation, int]]:

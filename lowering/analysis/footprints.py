@@ -4,15 +4,17 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects import func
+from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import SSAValue
 
 from ptoas.dialects.pto.allocations import AllocOp, DeclareTileOp, MultiTileGetOp, slot_stride
 from ptoas.dialects.pto.attributes import Layout
-from ptoas.dialects.pto.base import is_parameter, parent_of
+from ptoas.dialects.pto.base import PTOOp, is_parameter, parent_of
 from ptoas.dialects.pto.buffers import ReinterpretOp, SubViewOp, storage_of
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES
 from ptoas.dialects.pto.effects import Element, FixedBytes, Padded, Slots, Target
 from ptoas.dialects.pto.extents import is_reassigned, is_rebound, known_valid_shape
+from ptoas.dialects.pto.pointers import CastPtrOp
 from ptoas.dialects.pto.queues import InitializePipeOp, TPopOp
 from ptoas.dialects.pto.target import Space
 from ptoas.dialects.pto.types import MultiTileBufType, PtrType, TileBufType, ViewType, array_of, element_dtype, tile_of
@@ -86,6 +88,7 @@ class Footprints:
         self._addresses: dict[SSAValue, Footprint | None] = {}
         self._exact: dict[SSAValue, Footprint | None] = {}
         self._roots: dict[SSAValue, list[Footprint]] = {}
+        self._extents: dict[SSAValue, int | None] = {}
 
     def of(self, target: Target) -> list[Footprint]:
         if isinstance(target, FixedBytes):
@@ -101,6 +104,8 @@ class Footprints:
             return [_moved(address, self.values.of(target.index_value) * size)._replace(length=size)]
         if isinstance(value.type, TileBufType):
             return [_tile_footprint(address, value, padded=isinstance(target, Padded))]
+        if isinstance(value.type, PtrType) and not is_global(address.memory):
+            return self._pointer_footprint(address, value)
         return self._view_footprint(address, value)
 
     def exact(self, value: SSAValue) -> Footprint | None:
@@ -173,6 +178,8 @@ class Footprints:
         if is_parameter(root) and isinstance(root.type, PtrType) and root.type.data.space is Space.GM:
             # A caller may pass one buffer twice, which a launch does not.
             return None if self._arguments_may_alias else Footprint(root, Linear(0))
+        if isinstance(cast := root.owner, CastPtrOp) and isinstance(cast.input.type, IntegerType):
+            return None if is_global(space := _space_of(root)) else Footprint(space, self.values.of(cast.input))
         return None
 
     def _offset(self, value: SSAValue) -> Linear | None:
@@ -223,6 +230,17 @@ class Footprints:
         counts = [max(static or self.values.range(size).high, 1) for size, static in zip(sizes, typed, strict=True)]
         return [strided(address, DTYPE_BYTES[element_dtype(view)], list(zip(counts, strides, strict=True)))]
 
+    def _pointer_footprint(self, address: Footprint, pointer: SSAValue) -> list[Footprint]:
+        """A pointer into a tile stands for the tile. Another stands for what all its users reach, in all iterations."""
+        if all(root.start for root in self._whole_roots(pointer)):
+            return self._whole_roots(pointer)
+        if pointer not in self._extents:
+            self._extents[pointer] = _extent(pointer, self.values)
+        if (extent := self._extents[pointer]) is None:
+            return [Footprint(address.memory)]
+        low, high = address._replace(length=extent).hull
+        return [Footprint(address.memory, Linear(low), high - low + 1)]
+
     def _slots(self, queue: SSAValue, space: Space, tile_bytes: int) -> Footprint:
         """All slots of a queue, since which one a pop gets depends on how many came before."""
         op = queue.owner
@@ -257,6 +275,24 @@ class Footprints:
             # The value may come from an earlier iteration, when the unknowns in the address were others.
             low, high = place.hull
             yield place if place.start is None else Footprint(tile.space, Linear(low), high - low + 1)
+
+
+def _extent(pointer: SSAValue, values: Values) -> int | None:
+    """How many bytes from a pointer on its users may touch, if each one says so and none may go backwards."""
+    ranges: list[Range] = []
+
+    def most(integer: SSAValue) -> int:
+        ranges.append(values.range(integer))
+        return ranges[-1].high
+
+    longest = 1
+    for user in (use.operation for use in pointer.uses):
+        if isinstance(user, PTOOp) and user.parent_value() is pointer:
+            continue
+        if not isinstance(user, PTOOp) or (extent := user.extent(pointer, most)) is None:
+            return None
+        longest = max(longest, extent)
+    return longest if all(each.low >= 0 for each in ranges) else None
 
 
 def _moved(footprint: Footprint, offset: Linear) -> Footprint:

@@ -149,7 +149,8 @@ class Code:
 
     def _block(self, block: Block) -> None:
         for op in block.ops:
-            if not op.regions:
+            # An op with a pipe is one piece of work, whatever its regions hold.
+            if not op.regions or (isinstance(op, PTOOp) and op.pipe(self.arch)):
                 if isinstance(op, PTOOp | func.CallOp | func.ReturnOp) and (actions := list(self._actions(op))):
                     self.actions[op] = actions
                     self.instructions += actions

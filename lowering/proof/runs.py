@@ -11,6 +11,7 @@ from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.buffer_ids import BUFFER_IDS, StaticBufferIdOp
 from ptoas.dialects.pto.effects import FixedBytes, Kind
 from ptoas.dialects.pto.flags import AnyFlagOp, FlagOp
+from ptoas.dialects.pto.scalars import StoreScalarOp
 from ptoas.dialects.pto.target import EVENT_IDS, Pipe
 from ptoas.dialects.pto.types import MultiTileBufType, PtrType, TileBufType, ViewType
 from ptoas.lowering.analysis.footprints import Footprint, Memory
@@ -29,6 +30,9 @@ Path = tuple[tuple[Operation, int], ...]
 """From the outside in, each loop with its iteration and each branch with its outcome."""
 
 _NARROW = 1 << 16
+_OPAQUE = (func.CallOp, StoreScalarOp)
+"""A run cannot pass over a piece of work that holds one of these, for later paths may depend on it."""
+
 _FIRST_TURNS, _LAST_TURNS = 12, 4
 """The iterations that are run of a long loop whose sync never changes."""
 
@@ -94,12 +98,12 @@ class Run:
             self.steps_left -= 1
             if self.steps_left < 0:
                 raise _StuckError
-            if op.regions:
+            if op.regions and op not in self._code.actions:
                 self._nest(op)
+            elif isinstance(op, func.CallOp) or (op.regions and any(isinstance(each, _OPAQUE) for each in op.walk())):
+                raise _StuckError
             elif isinstance(op, PTOOp | func.ReturnOp):
                 self._perform(op)
-            elif isinstance(op, func.CallOp):
-                raise _StuckError
             elif isinstance(op, arith.SelectOp) and op.cond in numbers:
                 self._hand_over(op.results, [op.lhs if numbers[op.cond] else op.rhs])
             elif is_computable(op) and all(each in numbers for each in op.operands):

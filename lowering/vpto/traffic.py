@@ -13,6 +13,7 @@ from ptoas.dialects.pto.pointers import CastPtrOp, as_pointer
 from ptoas.dialects.pto.target import Arch, Space
 from ptoas.dialects.pto.types import PtrType, pointer_of
 from ptoas.dialects.pto.views import AddPtrOp
+from ptoas.dialects.vpto.addressing import MemoryOp
 from ptoas.dialects.vpto.base import RegisterOp
 from ptoas.dialects.vpto.ordering import Transfer
 from ptoas.dialects.vpto.patterns import PltOp
@@ -52,21 +53,22 @@ def touches(op: Operation, values: Values) -> Iterator[Touch]:
 def _touch(
     op: Operation, is_store: bool, pointer: SSAValue, index: SSAValue | None, span: int, values: Values
 ) -> Touch:
-    size, elements = DTYPE_BYTES[pointer_of(pointer).dtype], values.of(index) if index else Linear(0)
+    size, elements = DTYPE_BYTES[pointer_of(pointer).dtype], Linear(0)
     while isinstance(move := pointer.owner, AddPtrOp):
         pointer, elements = move.operands[0], elements + values.of(move.offset)
     source = pointer.owner.operands[0] if isinstance(pointer.owner, CastPtrOp) else pointer
     base = None if isinstance(source.type, PtrType) else values.of(source)
-    start = base + elements * size if base and index else None
+    unit = op.offset_unit if isinstance(op, MemoryOp) else size
+    start = base + elements * size + values.of(index) * unit if base and index else None
     return Touch(op, Transfer.of(op, is_store=is_store), base, Footprint(Space.VEC, start, span))
 
 
 def _span(op: RegisterOp, values: Values) -> int:
     """In bytes from its address on, or 0 if they are not one run."""
-    distribution = getattr(op, "distribution", None)
+    distribution = op.distribution if isinstance(op, MemoryOp) else None
     if distribution is None or op.operand("updated_base"):
         return 0
-    span: int = distribution.span
+    span = distribution.span
     if isinstance(op, VstsOp) and distribution.family == "NORM" and (count := _lane_count(op.mask)):
         return min(span, max(values.range(count).high, 1) * lane_bytes(op.mask))
     return span

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES
-from ptoas.dialects.vpto.addressing import BLOCK_BYTES
+from ptoas.dialects.pto.target import BLOCK_BYTES
 from ptoas.dialects.vpto.indexed import GatherOp, VgatherbOp, VscatterOp
 from ptoas.dialects.vpto.types import REGISTER_BYTES, vreg_of
 from ptoas.sim.core import Core, simulates

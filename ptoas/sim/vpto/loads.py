@@ -3,7 +3,8 @@
 from functools import cache
 
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES
-from ptoas.dialects.vpto.addressing import BLOCK_BYTES, Distribution
+from ptoas.dialects.pto.target import BLOCK_BYTES
+from ptoas.dialects.vpto.addressing import Distribution
 from ptoas.dialects.vpto.loads import UvldOp, VldsOp, Vldsx2Op, VsldbOp
 from ptoas.dialects.vpto.types import REGISTER_BYTES, vreg_of
 from ptoas.sim.core import Core, simulates

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from xdsl.ir import Operation
 
-from ptoas.dialects.vpto.addressing import BLOCK_BYTES
+from ptoas.dialects.pto.target import BLOCK_BYTES
 from ptoas.dialects.vpto.types import REGISTER_BYTES
 from ptoas.sim.core import Core
 from ptoas.sim.elements import Array

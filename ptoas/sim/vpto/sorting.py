@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ptoas.dialects.pto.target import BLOCK_BYTES
 from ptoas.dialects.vpto import sorting as ops
-from ptoas.dialects.vpto.addressing import BLOCK_BYTES
 from ptoas.dialects.vpto.sorting import COUNT_BITS, MERGED_LISTS, MOST_REPEATS, RECORD_BYTES, SORTED_RUN
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array, bits_of, numpy_dtype

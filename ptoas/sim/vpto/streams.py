@@ -6,8 +6,8 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES
+from ptoas.dialects.pto.target import BLOCK_BYTES
 from ptoas.dialects.vpto import streams as ops
-from ptoas.dialects.vpto.addressing import BLOCK_BYTES
 from ptoas.dialects.vpto.types import REGISTER_BYTES, vreg_of
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array
