@@ -3,7 +3,6 @@
 from xdsl.context import Context
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, ModuleOp, UnrealizedConversionCastOp
-from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -24,7 +23,7 @@ class Simplify(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in functions(op):
             if not function.is_declaration:
-                folder = _Folder(function)
+                folder = _Folder(Values(), function.body.blocks[0])
                 for block in function.body.blocks:
                     folder.fold(block)
                 for block in reversed(function.body.blocks):
@@ -32,9 +31,9 @@ class Simplify(ModulePass):
 
 
 class _Folder:
-    def __init__(self, function: FuncOp) -> None:
-        self._values = Values()
-        self._entry = function.body.blocks[0]
+    def __init__(self, values: Values, entry: Block) -> None:
+        """New constants go to the start of `entry`."""
+        self._values, self._entry = values, entry
         self._constants: dict[tuple[int, Attribute], SSAValue] = {}
 
     def fold(self, block: Block) -> None:
@@ -43,6 +42,8 @@ class _Folder:
                 self._fold_control_flow(op)
             elif isinstance(op, scf.WhileOp):
                 self._fold_while(op)
+            elif isinstance(op, PTOOp) and op.IS_ISOLATED:
+                _Folder(self._values, op.regions[0].block).fold(op.regions[0].block)
             elif op.regions:
                 self._fold_regions(op)
             elif op.operands and _is_arithmetic(op) and (simpler := self._simpler(op)):

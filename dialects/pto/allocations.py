@@ -27,6 +27,9 @@ from ptoas.dialects.pto.views import INDEX
 
 VALID_NAMES = ("valid_row", "valid_col")
 
+REINTERPRETS = "pto.reinterprets"
+"""Marks a declaration that stands for another tile's bytes in a new shape, which need not be one that can be stored."""
+
 
 def check_valid_operands(op: PTOOp, tile: Tile) -> None:
     """Constant valid sizes lie within the tile."""
@@ -35,7 +38,7 @@ def check_valid_operands(op: PTOOp, tile: Tile) -> None:
             rules.require(0 <= size <= room, f"expects {name} to be 0 to {room}, not {size}")
 
 
-def _layout_fault(tile: Tile) -> str | None:
+def layout_fault(tile: Tile) -> str | None:
     if not tile.is_boxed:
         line, length = ("row", tile.cols) if tile.is_row_major else ("column", tile.rows)
         size = length * tile.element_bytes
@@ -75,7 +78,7 @@ class AllocOp(PTOOp):
 
     def check(self, arch: Arch) -> None:
         tile = self.tile
-        if fault := _layout_fault(tile):
+        if REINTERPRETS not in self.attributes and (fault := layout_fault(tile)):
             raise VerifyException(fault)
         for name, size in zip(VALID_NAMES, tile.valid_shape, strict=True):
             if size is None:
@@ -177,5 +180,5 @@ class DeclareTileOp(PTOOp):
     ONLY_YIELDS: ClassVar = True
 
     def doubts(self, arch: Arch) -> Iterator[str]:
-        if fault := _layout_fault(tile_of(self.result)):
+        if fault := layout_fault(tile_of(self.result)):
             yield fault

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import i64
+from xdsl.dialects.builtin import UnitAttr, i64
 from xdsl.ir import Attribute, SSAValue
 
 from ptoas.dialects.diagnostics import op_error
@@ -69,7 +69,11 @@ def derived_tile(
 
 def declare_tile(builder: Builder, tile: Tile, fields: TileFields) -> SSAValue:
     valid = (size.to() if typed is None else None for size, typed in zip(fields[1:], tile.valid_shape, strict=True))
-    return builder.value("alloc_tile", fields.address.to(i64), *valid, result=TileBufType(tile))
+    declared = builder.value("alloc_tile", fields.address.to(i64), *valid, result=TileBufType(tile))
+    if allocations.layout_fault(tile):
+        assert isinstance(declared.owner, allocations.AllocOp)
+        declared.owner.attributes[allocations.REINTERPRETS] = UnitAttr()
+    return declared
 
 
 def _sizes(builder: Builder, view: SSAValue, given: Sequence[SSAValue]) -> list[Int]:

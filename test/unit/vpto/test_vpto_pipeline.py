@@ -184,3 +184,25 @@ def test_automatic_sync_orders_a_hand_written_helper_with_flags():
     x, y = np.arange(256, dtype=np.int32).reshape(16, 16), np.zeros((16, 16), np.int32)
     assert run_text(printed, x, y, 0, settings=Settings(races=True)) == []
     np.testing.assert_array_equal(y[:8, :8], 2 * x[:8, :8])
+
+
+def test_a_strict_scope_reads_back_once_its_integers_are_folded():
+    body = """pto.strict_vecscope(%x) { ^bb0(%p: !pto.ptr<i32>):
+      %one = arith.constant 1 : i32
+      %two = arith.addi %one, %one : i32
+      %at = arith.index_cast %two : i32 to index
+      pto.store_scalar %two, %p[%at] : !pto.ptr<i32>, i32
+    } : (!pto.ptr<i32>) -> ()"""
+    printed = compile_text(kernel(body), arch="a5", emit_ir=True)
+    assert "addi" not in printed and compile_text(printed, emit_ir=True) == printed
+
+
+def test_static_handles_read_back_when_a_reshape_is_not_whole_boxes():
+    whole, cut = (f"!pto.tile_buf<vec, {shape}xi32, slayout=row_major>" for shape in ("1x64", "16x4"))
+    body = f"""%at = arith.constant 0 : i64
+      %t = pto.alloc_tile addr = %at : {whole}
+      %cut = pto.treshape %t : {whole} -> {cut}
+      %p = pto.tile_buf_addr %cut : {cut} -> !pto.ptr<i32, ub>
+      pto.store_scalar %v, %p[%c0] : !pto.ptr<i32, ub>, i32"""
+    printed = compile_text(kernel(body), arch="a5", passes="pto-make-handles-static", emit_ir=True)
+    assert "treshape" not in printed and compile_text(printed, passes="", emit_ir=True) == printed
