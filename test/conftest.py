@@ -1,6 +1,11 @@
+import gc
+
 from hypothesis import HealthCheck, settings
 
 collect_ignore = ["lit"]
+
+# IR is full of cycles, so at the usual threshold much of a run goes on collecting.
+gc.set_threshold(100_000)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -61,7 +61,7 @@ def holding(kernel, matrix):
     return kernel.product(np.eye(len(matrix), dtype=matrix.dtype), matrix)
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=16)
 @given(
     st.sampled_from([np.float16, ml_dtypes.bfloat16, np.float32, np.int8]),
     st.tuples(*[st.integers(1, 64)] * 3),

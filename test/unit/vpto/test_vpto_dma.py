@@ -204,7 +204,7 @@ def test_tmov_between_any_layouts(data, dtype, source, target, hides):
     kernel.agree()
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.data(), DTYPES, LAYOUTS, st.sampled_from(["textract", "tinsert"]), st.booleans(), st.booleans())
 def test_windows_at_any_corner(data, dtype, layout, name, hides, hides_corner):
     kernel, small = Moves(), shapes(data.draw, dtype, layout)

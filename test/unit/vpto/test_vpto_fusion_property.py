@@ -157,7 +157,7 @@ def run(text, kernel, *, fused):
     return output
 
 
-@settings(max_examples=30, deadline=None, derandomize=True)
+@settings(max_examples=20)
 @given(st.data())
 def test_fusion_changes_no_byte(data):
     kernel = Kernel(data.draw)

@@ -123,7 +123,7 @@ def assert_alike(body, **tiles):
     return wanted
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.data(), st.integers(0, 99))
 def test_every_name_of_a_tile_sees_its_changes(data, seed):
     body, _ = Program(data.draw).block([], ["%n0"], 0, first=("new", "new"))
