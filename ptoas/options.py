@@ -11,12 +11,20 @@ class Dumps(NamedTuple):
     directory: str | None = None
 
 
+class LinxOptions(NamedTuple):
+    release: str | None = None
+    """None takes the lock's default."""
+    pes: int = 1
+    marks_last_uses: bool = True
+    draws_liveness: bool = False
+
+
 class Options(NamedTuple):
     arch: str | None = None
     """None takes the module's `pto.target_arch`."""
     level: Literal["level1", "level2", "level3"] | None = "level2"
     """None is level3 if the input gives any address, and otherwise level2."""
-    backend: Literal["emitc", "vpto"] | None = None
+    backend: Literal["emitc", "vpto", "linx"] | None = None
     """None takes the module's `pto.backend`."""
     insert_sync: bool = False
     sync_form: Literal["flags", "bufid", "barriers"] = "flags"
@@ -35,3 +43,4 @@ class Options(NamedTuple):
     passes: str | None = None
     """A comma-separated list of passes to run in place of the usual ones."""
     dumps: Dumps = Dumps()
+    linx: LinxOptions = LinxOptions()

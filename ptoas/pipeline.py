@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
@@ -37,6 +37,9 @@ from ptoas.options import Options
 from ptoas.text.parser import parse_module
 from ptoas.text.printer import print_module
 from ptoas.text.source import Source
+
+if TYPE_CHECKING:
+    from ptoas.lowering.linx.listing import Listing
 
 PASSES: dict[str, type[ModulePass]] = {
     each.name: each
@@ -97,6 +100,15 @@ class Compilation:
             self._apply(ProveSync(automatic) if isinstance(each, ProveSync) else each, number, module)
         return module
 
+    def lower_to_linx(self) -> "Listing":
+        """Raises `CompileError`."""
+        return self._linx_listing(self.lower())
+
+    def _linx_listing(self, module: ModuleOp) -> "Listing":
+        from ptoas.lowering.linx.compile import compile_module
+
+        return compile_module(self._ctx, module, **self._options.linx._asdict())
+
     def run(self) -> str:
         """The output text. Raises `CompileError`."""
         options, module = self._options, self.lower()
@@ -104,7 +116,7 @@ class Compilation:
             return self._vpto_text(module)
         if options.emit_ir:
             return print_module(module, generic=options.generic_ir)
-        return self._cpp_text(module)
+        return self._linx_listing(module).text if self.backend == "linx" else self._cpp_text(module)
 
     def _vpto_text(self, module: ModuleOp) -> str:
         from ptoas.lowering.vpto.container import as_container
@@ -135,6 +147,11 @@ class Compilation:
         if options.passes is not None:
             return [each for each in _named_passes(options.passes) if is_proved or not isinstance(each, ProveSync)]
         self._check_arch()
+        if self.backend == "linx":
+            # Tiles have no addresses there, and blocks commit in order: there is nothing to plan or to synchronise.
+            from ptoas.lowering.linx.compile import preparation
+
+            return [FlattenModules(self.backend), StructureControlFlow(), *preparation()]
         passes = list(self._passes_before_proof(module))
         if is_proved and options.insert_sync:
             passes.append(ProveSync())

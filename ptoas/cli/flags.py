@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Literal
 
 from ptoas.cli.syntax import Parser, refuse
-from ptoas.options import Dumps, Options
+from ptoas.options import Dumps, LinxOptions, Options
 
 _SYNC_SWITCHES: dict[str, tuple[Literal["flags", "bufid", "barriers"], str]] = {
     "enable-insert-sync": ("flags", "insert the flags and barriers that order the pipes"),
@@ -22,7 +22,8 @@ def add_target_flags(parser: Parser, level_help: str = "default: level3 if the i
 
 def add_lowering_flags(parser: Parser) -> None:
     add, switch = parser.add_argument, parser.switch
-    add("--pto-backend", type=str.lower, choices=("emitc", "vpto"), help="emitc writes C++; vpto, a5's instructions")
+    backend_help = "emitc writes C++; vpto, a5's instructions; linx, block assembly"
+    add("--pto-backend", type=str.lower, choices=("emitc", "vpto", "linx"), help=backend_help)
     for name, (_, effect) in _SYNC_SWITCHES.items():
         switch(name, effect)
     ids_help = "with the solver's flag: the most event ids to use between two pipes"
@@ -32,6 +33,10 @@ def add_lowering_flags(parser: Parser) -> None:
     switch("allow-fixed-addresses", "below level3, keep the addresses that the input gives and plan around them")
     switch("disable-infer-layout", "do not infer the layout of a view from its strides")
     switch("enable-op-fusion", "a5 only: make one loop of a chain of elementwise ops; in C++, mark last uses")
+    add("--linx-isa", metavar="RELEASE", help="linx only: the ISA release (default: the lock's)")
+    add("--linx-pes", type=int, choices=(1, 4), default=1, help="linx only: 4 splits each matmul's rows over the PEs")
+    switch("linx-no-last-use", "linx only: keep every source, to see what the marks save")
+    switch("dump-tile-liveness", "linx only: draw the tiles' live ranges on standard error")
 
 
 def add_insight_flags(parser: Parser) -> None:
@@ -70,6 +75,9 @@ def compile_options(given: Namespace) -> Options:
         refuse(f"--{modes[0]} and --{modes[1]} are mutually exclusive")
     if given.graph_sync_solver_event_id_max < 1:
         refuse("--graph-sync-solver-event-id-max must be at least 1")
+    linx = LinxOptions(given.linx_isa, given.linx_pes, not given.linx_no_last_use, given.dump_tile_liveness)
+    if linx != LinxOptions() and given.pto_backend != "linx":
+        refuse("the --linx flags and --dump-tile-liveness require --pto-backend=linx")
     options = basic_options(given)
     return options._replace(
         backend=given.pto_backend,
@@ -80,4 +88,5 @@ def compile_options(given: Namespace) -> Options:
         fixed_addresses=given.allow_fixed_addresses,
         infer_layout=not given.disable_infer_layout,
         op_fusion=given.enable_op_fusion,
+        linx=linx,
     )

@@ -1,0 +1,1 @@
+"""The Linx back end: from tile ops to block assembly."""
