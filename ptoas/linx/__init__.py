@@ -1,0 +1,1 @@
+"""The Linx assembler and disassembler, and their ELF objects."""
