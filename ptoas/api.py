@@ -54,8 +54,14 @@ def run(
     source, options = _source(kernel), _options(flags)
     compilation = Compilation(source, options, partial(write_dump, options))
     try:
-        function = find_entry(compilation.lower(), entry)
-        simulate(function, arguments, Settings(blocks, compilation.backend, races, sys.stdout), compilation.diagnostics)
+        if options.backend == "linx":
+            from ptoas.sim.linx.launch import run_listing
+
+            run_listing(compilation.lower_to_linx(), entry, arguments, Settings(blocks, "linx", races))
+        else:
+            function = find_entry(compilation.lower(), entry)
+            settings = Settings(blocks, compilation.backend, races, sys.stdout)
+            simulate(function, arguments, settings, compilation.diagnostics)
     except CompileError as error:
         raise KernelError(
             source.render(error.diagnostic).rstrip(), [*compilation.diagnostics, error.diagnostic]

@@ -12,7 +12,7 @@ from ptoas.cli.console import ReportedError
 from ptoas.cli.files import FileError, write_output
 from ptoas.cli.syntax import Answered, UsageError
 
-_COMMANDS = {"run": "simulate", "check": "check", "report": "report", "migrate": "migrate"}
+_COMMANDS = {"run": "simulate", "check": "check", "report": "report", "migrate": "migrate", "linx": "linx"}
 """The module of this package that has each command's `main`."""
 
 

@@ -3,25 +3,29 @@
 import gc
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from typing import TYPE_CHECKING
 
-from ptoas.cli import flags
+from ptoas.cli import flags, linx
 from ptoas.cli.console import compiling
 from ptoas.cli.files import FileError, write_output
 from ptoas.cli.progress import progress_line
 from ptoas.cli.syntax import Parser, refuse
+from ptoas.options import LinxOptions, Options
 
 if TYPE_CHECKING:
     from ptoas.sim.arguments import Argument
+    from ptoas.sim.launch import Settings
 
 _MOST_BLOCKS = 65535
 
 _EPILOG = """\
 Give one ARG for each parameter: a .npy file or a file of raw bytes for a pointer, and a number for a scalar.
 DIR/argK.bin gets the final bytes of pointer K, counted from 0, and DIR/argK.npy too if its input was a .npy file.
+INPUT may also be a Linx object, for which a number with a point is an f32.
 
 example:
   ptoas run samples/vector_add.pto --enable-insert-sync --races --out results a.npy b.npy zeros.npy
@@ -93,23 +97,60 @@ def main(words: Sequence[str]) -> int:
     parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the final buffers")
     parser.switch("races", "stop at a race between pipes or cores in this run")
     given = parser.read(words)
+    if is_object := linx.is_object(given.input):
+        given.pto_backend = given.pto_backend or "linx"
     options = flags.compile_options(given)
+    if is_object and options != Options(level=None, backend="linx", linx=LinxOptions(given.linx_isa)):
+        refuse("an object is compiled already, so the only compile flag that it takes is --linx-isa")
     if os.path.exists(given.out) and not os.path.isdir(given.out):
         raise FileError(f"{given.out}: error: --out takes a folder, but this is a file")
     arguments = read_arguments(given.arguments)
-    with compiling(given.input, options, remarks=given.remarks) as compilation:
-        from ptoas.sim.arguments import find_entry
-        from ptoas.sim.launch import Settings
-        from ptoas.sim.run import simulate
-
-        entry = find_entry(compilation.lower(), given.entry)
-        # Unlike a compile, a run makes garbage for as long as it lasts.
-        gc.freeze()
-        gc.enable()
-        with progress_line(given.blocks) as progress:
-            settings = Settings(given.blocks, compilation.backend, given.races, sys.stdout, progress)
-            counts = simulate(entry, arguments, settings, compilation.diagnostics)
-    if compilation.backend == "vpto":
-        print(counts, file=sys.stderr)
+    if is_object:
+        _run_object(given, arguments)
+    else:
+        _run_kernel(given, options, arguments)
     _write_results(given.out, arguments)
     return 0
+
+
+@contextmanager
+def _running(given: Namespace, backend: str | None) -> Iterator["Settings"]:
+    from ptoas.sim.launch import Settings
+
+    # Unlike a compile, a run makes garbage for as long as it lasts.
+    gc.freeze()
+    gc.enable()
+    with progress_line(given.blocks) as progress:
+        yield Settings(given.blocks, backend, given.races, sys.stdout, progress)
+
+
+def _run_kernel(given: Namespace, options: Options, arguments: Sequence["Argument"]) -> None:
+    counts: object
+    with compiling(given.input, options, remarks=given.remarks) as compilation:
+        if options.backend == "linx":
+            from ptoas.sim.linx.launch import run_listing
+
+            listing = compilation.lower_to_linx()
+            sys.stderr.write(listing.liveness)
+            with _running(given, "linx") as settings:
+                counts = run_listing(listing, given.entry, arguments, settings)
+        else:
+            from ptoas.sim.arguments import find_entry
+            from ptoas.sim.run import simulate
+
+            entry = find_entry(compilation.lower(), given.entry)
+            with _running(given, compilation.backend) as settings:
+                counts = simulate(entry, arguments, settings, compilation.diagnostics)
+    if compilation.backend in ("vpto", "linx"):
+        print(counts, file=sys.stderr)
+
+
+def _run_object(given: Namespace, arguments: Sequence["Argument"]) -> None:
+    from ptoas.linx.elf import read_object
+    from ptoas.sim.linx.launch import run_program
+
+    name, data = linx.read_bytes(given.input)
+    with linx.reporting(name), _running(given, "linx") as settings:
+        program = read_object(data, linx.named_release(given.linx_isa))
+        usage = run_program(program, given.entry, arguments, settings)
+    print(usage, file=sys.stderr)
