@@ -106,6 +106,10 @@ class MatrixAttributes(NamedTuple):
     transposes_a: int = 0
     transposes_b: int = 0
 
+    @property
+    def post_processes(self) -> bool:
+        return self._replace(transposes_a=0, transposes_b=0) != MatrixAttributes()
+
 
 class ScalarOp(NamedTuple):
     mnemonic: str

@@ -42,6 +42,9 @@ class Block:
         """The words of one kind, with their addresses."""
         return [(word.address, word.instruction) for word in self.words if isinstance(word.instruction, record)]
 
+    def tile_words(self) -> list[tuple[int, LocalTiles | SharedTile]]:
+        return [(address, each) for address, _, each in self.words if isinstance(each, LocalTiles | SharedTile)]
+
 
 def checked_words(program: Program) -> list[Word]:
     """All the words. Outside a function they stand alone, unless a BSTOP makes whole blocks of them."""
@@ -114,7 +117,7 @@ def _check_header(program: Program, block: Block) -> None:
             raise program.error(address, f"this block has named {name} already")
         seen.add(name)
     local = block.each(LocalTiles)
-    masks = sorted((address, each.mask) for address, each in (*local, *block.each(SharedTile)))
+    masks = [(address, each.mask) for address, each in block.tile_words()]
     for address, mask in masks:
         if mask != masks[0][1]:
             raise program.error(address, f"a block has one PE mask, but this is {mask} after {masks[0][1]}")
@@ -130,14 +133,15 @@ def _check_operands(program: Program, block: Block, start: TileStart) -> None:
     hands = [each.hand for each in local if each.hand]
     written = sum(each.size is not None for each in shared)
     found = f"{'L' * len(sources)}{'S' * (len(shared) - written)}>{'L' * len(hands)}{'S' * written}"
-    if found not in operation.operands:
+    # Post-processing brings tiles of its own.
+    if found not in operation.operands and not any(each.post_processes for _, each in block.each(MatrixAttributes)):
         wanted = "; or ".join(map(_described, operation.operands))
         raise program.error(block.address, f"{operation.name} takes {wanted}. This block has {_described(found)}")
     if bool(block.each(MatrixAttributes)) != (operation.unit == "CUBE"):
         raise program.error(block.address, "a CUBE block takes one B.FPATR, and no other block does")
     # The ISA compares the accumulator's selector with the number of the destination's hand.
     accumulates = operation.name.endswith(".ACC") and not program.release.old_layout
-    if accumulates and sources[0] == TileName(HANDS[0], HANDS.index(hands[0]) + 1):
+    if accumulates and sources and hands and sources[0] == TileName(HANDS[0], HANDS.index(hands[0]) + 1):
         message = f"{operation.name} cannot read its accumulator from {sources[0]} and write to {hands[0]}"
         raise program.error(block.each(LocalTiles)[0][0], message)
 

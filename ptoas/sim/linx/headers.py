@@ -21,12 +21,12 @@ from ptoas.sim.memory import RunError
 class Header:
     def __init__(self, block: Block) -> None:
         local, shared = block.each(LocalTiles), block.each(SharedTile)
-        self.mask = next((each.mask for _, each in (*local, *shared)), "0000")
+        self.mask = next((each.mask for _, each in block.tile_words()), "1111")
         self.local_sources = [(address, *source) for address, each in local for source in each.sources]
         self.shared_sources = [(address, each) for address, each in shared if each.size is None]
         self.hand = next((each.hand for _, each in local if each.hand), None)
         self.shared_result = next((each.number for _, each in shared if each.size), None)
-        self.size = next((each.size for _, each in (*local, *shared) if each.size), 0)
+        self.size = next((each.size for _, each in block.tile_words() if each.size), 0)
         self.dimensions = {each.slot: each for _, each in block.each(Dimension)}
         self.registers = next((each for _, each in block.each(Registers)), None)
         self.data = next((each for _, each in block.each(DataAttributes)), DataAttributes())

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ptoas.dialects.linx.instructions import MatrixAttributes
 from ptoas.dialects.linx.releases import PE_COUNT
 from ptoas.sim.cube import accumulated
 from ptoas.sim.elements import Array
@@ -18,7 +17,7 @@ _SUMS = {"S": "S32", "U": "U32"}
 def multiply(work: Work) -> Tile:
     work.require_norm_layout()
     matrix, is_old = work.header.matrix, work.release.old_layout
-    if matrix._replace(transposes_a=0, transposes_b=0) != MatrixAttributes():
+    if matrix.post_processes:
         raise RunError("asks B.FPATR for post-processing, which the simulator does not support")
     if (matrix.transposes_a and len(work.shared) < 2) or (matrix.transposes_b and not work.shared):
         raise RunError("can transpose only a Shared operand")
