@@ -26,6 +26,7 @@ class PTOContext(Context):
             self.load_dialect(dialect)
         self.load_op(IndexCastUIOp)
         self.register_dialect("cf", _cf)
+        self.register_dialect("linx", _linx)
         self.has_vpto = False
         """Whether the input has named an op or a type of VPTO."""
 
@@ -65,6 +66,12 @@ def _cf() -> Dialect:
     from xdsl.dialects.cf import Cf
 
     return Cf
+
+
+def _linx() -> Dialect:
+    from ptoas.dialects.linx.ops import LINX
+
+    return LINX
 
 
 def report(ctx: Context, diagnostic: Diagnostic) -> None:

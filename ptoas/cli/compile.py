@@ -2,9 +2,10 @@
 
 import os
 import re
+import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ptoas.cli import flags
 from ptoas.cli.console import compiling
@@ -12,6 +13,9 @@ from ptoas.cli.files import require_other_file, write_output
 from ptoas.cli.syntax import Answered, Parser, refuse
 from ptoas.options import Options
 from ptoas.version import LANGUAGE_VERSION, VERSION
+
+if TYPE_CHECKING:
+    from ptoas.pipeline import Compilation
 
 REPORTED_VERSION = "PTOAS_REPORTED_VERSION"
 
@@ -46,6 +50,7 @@ class Request(NamedTuple):
     output: str
     options: Options
     remarks: bool
+    is_object: bool = False
 
 
 def _make_parser(is_opt: bool) -> Parser:
@@ -64,6 +69,7 @@ def _make_parser(is_opt: bool) -> Parser:
         flags.add_lowering_flags(parser)
         parser.switch("emit-pto-ir", "print the final tile-level IR instead of C++")
         parser.switch("emit-vpto", "with --pto-backend=vpto: print the VPTO")
+        parser.switch("emit-linx-object", "with --pto-backend=linx: write an ELF object, as an OUTPUT in .o does")
     flags.add_insight_flags(parser)
     add("--version", action="store_true", help="print the language's version and this compiler's")
     return parser
@@ -95,7 +101,20 @@ def read_command(arguments: Sequence[str]) -> Request:
     given = _make_parser(is_opt).read(arguments[is_opt:])
     if given.version:
         raise Answered(_version_text())
-    return Request(given.input, given.output, _options(given, is_opt), given.remarks)
+    options, asks_for_object = _options(given, is_opt), not is_opt and given.emit_linx_object
+    if asks_for_object and (options.backend != "linx" or options.emit_ir):
+        refuse("--emit-linx-object requires --pto-backend=linx, and no other --emit flag")
+    return Request(given.input, given.output, options, given.remarks, asks_for_object or given.output.endswith(".o"))
+
+
+def _linx_output(compilation: "Compilation", is_object: bool) -> str | bytes:
+    from ptoas.linx.compiled import assembled
+    from ptoas.linx.elf import write_object
+
+    listing = compilation.lower_to_linx()
+    sys.stderr.write(listing.liveness)
+    program = assembled(listing)
+    return write_object(program) if is_object else listing.text
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -103,6 +122,7 @@ def main(arguments: Sequence[str]) -> int:
     if not request.options.emit_ir:
         require_other_file(request.input, request.output)
     with compiling(request.input, request.options, remarks=request.remarks) as compilation:
-        output = compilation.run()
+        is_linx = request.options.backend == "linx" and not (request.options.emit_ir or request.options.emit_vpto)
+        output = _linx_output(compilation, request.is_object) if is_linx else compilation.run()
     write_output(request.output, output)
     return 0
