@@ -57,7 +57,9 @@ def run(
         if options.backend == "linx":
             from ptoas.sim.linx.launch import run_listing
 
-            run_listing(compilation.lower_to_linx(), entry, arguments, Settings(blocks, "linx", races))
+            listing = compilation.lower_to_linx()
+            sys.stderr.write(listing.liveness)
+            run_listing(listing, entry, arguments, Settings(blocks, "linx", races))
         else:
             function = find_entry(compilation.lower(), entry)
             settings = Settings(blocks, compilation.backend, races, sys.stdout)

@@ -4,14 +4,16 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
+from xdsl.ir import Attribute
 
 from ptoas.dialects.diagnostics import CompileError, Diagnostic, about
 from ptoas.dialects.linx.releases import RELEASES
+from ptoas.dialects.pto.dtypes import dtype_of
 from ptoas.linx.assembler import assemble
 from ptoas.linx.program import Program
 from ptoas.lowering.linx.listing import Listing
 from ptoas.sim.arguments import Argument, bind, find_entry
-from ptoas.sim.elements import Scalar, bits_of
+from ptoas.sim.elements import Scalar, as_scalar, bits_of, integer_width
 from ptoas.sim.handles import Pointer
 from ptoas.sim.launch import Settings
 from ptoas.sim.linx.machine import Machine, Usage
@@ -21,7 +23,7 @@ from ptoas.sim.memory import Buffer
 def run_listing(listing: Listing, entry: str | None, arguments: Sequence[Argument], settings: Settings) -> Usage:
     """Changes the arrays in place. Raises `CompileError`, at the op that a faulting word comes from."""
     function = find_entry(listing.module, entry)
-    values = bind(function, arguments)
+    values = [_extended(value, each.type) for value, each in zip(bind(function, arguments), function.args, strict=True)]
 
     def at_line(line: int, message: str) -> Diagnostic:
         return about(listing.origins[line - 1] or function, "error", message)
@@ -39,6 +41,14 @@ def run_program(program: Program, entry: str | None, arguments: Sequence[Argumen
     """Words have no signature: an array is a pointer, an integer is itself, and a Python float is an f32."""
     values = [_untyped(f"argument {index}", argument) for index, argument in enumerate(arguments)]
     return _launch(Machine(program), _address_of(program, entry), values, settings)
+
+
+def _extended(value: Pointer | Scalar, kind: Attribute) -> Pointer | Scalar:
+    """A register holds an i1 as 0 or 1, and any other integer sign-extended."""
+    if not isinstance(value, int):
+        return value
+    width = integer_width(dtype_of(kind))
+    return value & 1 if width == 1 else as_scalar(value, f"i{width}")
 
 
 def _error(message: str) -> CompileError:

@@ -60,6 +60,14 @@ class Tile(NamedTuple):
             raise RunError(f"reads {shape_text(shape)} elements of a tile that has {shape_text(self.values.shape)}")
         return self.values[: shape[0], : shape[1]].view(held_as(dtype))
 
+    def read_whole(self, shape: Shape, columns: int, dtype: str) -> Array:
+        """A vector operation takes only sources of its own geometry."""
+        values = self.read(shape, dtype)
+        if (self.valid, self.columns) != (shape, columns):
+            found = f"{shape_text(self.valid)} in {self.columns}"
+            raise RunError(f"takes {shape_text(shape)} valid elements in {columns} columns, but a source has {found}")
+        return values
+
 
 def row_major_tile(values: Array, columns: int, dtype: str, size: int, pad: str = "Null") -> Tile:
     valid_rows, valid_columns = values.shape
@@ -83,6 +91,8 @@ def matrix_tile(values: Array, layout: str, dtype: str, size: int) -> Tile:
     rows, columns = values.shape
     lines, length = (columns, rows) if layout == "N8" else (rows, columns)
     cell_lines, cell_bytes = _CELL_SHAPES[layout]
+    if layout != "N8" and rows > cell_lines:
+        raise RunError(f"has {rows} rows, but an {layout} tile holds at most {cell_lines}")
     needed = _CELL_BYTES * -(-lines // cell_lines) * -(-length * values.itemsize // cell_bytes)
     if needed > size:
         raise RunError(f"needs {needed} bytes of {layout} cells for {rows}x{columns} {dtype}, not {size_text(size)}")

@@ -77,22 +77,24 @@ def compute(work: Work) -> Tile:
     shape, columns = work.geometry()
     axis, rest = name[:3], name[3:]
     if axis not in ("ROW", "COL"):
-        values, dtype = _elementwise(work, name, shape)
+        values, dtype = _elementwise(work, name, shape, columns)
     elif rest in _FOLDS:
-        source, dtype = work.local[0].read(shape, work.dtype), INDEX if rest.startswith("ARG") else work.dtype
+        source = work.local[0].read_whole(shape, columns, work.dtype)
+        dtype = INDEX if rest.startswith("ARG") else work.dtype
         _require_arithmetic(work)
         values, columns = (_FOLDS[rest](source.T).T, 1) if axis == "ROW" else (_FOLDS[rest](source), columns)
     else:
-        line = work.local[-1].read((shape[0], 1) if axis == "ROW" else (1, shape[1]), work.dtype)
+        line_shape, line_columns = ((shape[0], 1), 1) if axis == "ROW" else ((1, shape[1]), columns)
+        line = work.local[-1].read_whole(line_shape, line_columns, work.dtype)
         combine, dtype = rest.removeprefix("EXPAND"), work.dtype
-        values = _applied(work, combine, work.local[0].read(shape, dtype), line) if combine else line
+        values = _applied(work, combine, work.local[0].read_whole(shape, columns, dtype), line) if combine else line
         values = np.broadcast_to(values, shape)
     return row_major_tile(values.astype(held_as(dtype), copy=False), columns, dtype, work.header.size, data.pad)
 
 
-def _elementwise(work: Work, name: str, shape: Shape) -> tuple[Array, str]:
+def _elementwise(work: Work, name: str, shape: Shape, columns: int) -> tuple[Array, str]:
     dtypes = [PREDICATE if name.startswith("SEL") else work.dtype, work.dtype, work.dtype]
-    sources = [tile.read(shape, dtype) for tile, dtype in zip(work.local, dtypes, strict=False)]
+    sources = [tile.read_whole(shape, columns, dtype) for tile, dtype in zip(work.local, dtypes, strict=False)]
     if name.endswith("S") and name not in _FUNCTIONS:
         name = name[:-1]
         sources.append(_scalar(work))

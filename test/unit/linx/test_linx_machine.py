@@ -245,6 +245,8 @@ def test_a_conversion_rounds_as_it_is_told(mode, expected):
         (load("a0", "S32", 1, 8), "reads out of bounds: bytes 0 to 31 of argument 0"),
         (load("a0", "S32", 1, 3), "needs a power of two"),
         (load("a0", "S32", 16, 4, "t<128B>"), "cannot hold 16x4 elements"),
+        (f"{load('a0', 'S32', 1, 4)}BSTART.VEC TABS, S32|{dims(2)}|B.IOT t#1, mask=1000, last, ->t<1KB>", "1x4 in 4"),
+        (load("a0", "S32", 17, 1) + "B.DATR ND2M16, DTYPE_NONE, Null", "an M16 tile holds at most 16"),
         (load("a0", "TF32", 1, 1), "which the simulator does not support"),
         (f"BSTART.TLOAD S32|{dims(1)}|B.IOS mask=1111, ->S0<128B>", "one PE alone"),
         (f"{fill()}BSTART.MSCATTER S32|B.IOT t#1, t#1, mask=1000, last", "is not supported"),
@@ -252,7 +254,7 @@ def test_a_conversion_rounds_as_it_is_told(mode, expected):
         ("C.BSTART.STD FALL|div a0, zero, ->a0", "divides by zero"),
         (".globl f|f: C.BSTART.STD FALL", "goes on to 0x2, where none starts"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_faults(text, message):
     assert message in failure(text, np.zeros(4, np.int32)).message
