@@ -7,9 +7,8 @@ import numpy as np
 from xdsl.ir import Attribute
 
 from ptoas.dialects.diagnostics import CompileError, Diagnostic, about
-from ptoas.dialects.linx.releases import RELEASES
 from ptoas.dialects.pto.dtypes import dtype_of
-from ptoas.linx.assembler import assemble
+from ptoas.linx.compiled import assembled
 from ptoas.linx.program import Program
 from ptoas.lowering.linx.listing import Listing
 from ptoas.sim.arguments import Argument, bind, find_entry
@@ -24,17 +23,12 @@ def run_listing(listing: Listing, entry: str | None, arguments: Sequence[Argumen
     """Changes the arrays in place. Raises `CompileError`, at the op that a faulting word comes from."""
     function = find_entry(listing.module, entry)
     values = [_extended(value, each.type) for value, each in zip(bind(function, arguments), function.args, strict=True)]
+    program = assembled(listing)
 
-    def at_line(line: int, message: str) -> Diagnostic:
-        return about(listing.origins[line - 1] or function, "error", message)
+    def locate(address: int, message: str) -> Diagnostic:
+        return about(listing.origins[program.positions[address].line - 1] or function, "error", message)
 
-    try:
-        program = assemble(listing.text, RELEASES[listing.release])
-    except CompileError as error:
-        assert error.diagnostic.position
-        raise CompileError(at_line(error.diagnostic.position.line, str(error))) from None
-    machine = Machine(program, lambda address, message: at_line(program.positions[address].line, message))
-    return _launch(machine, _address_of(program, function.sym_name.data), values, settings)
+    return _launch(Machine(program, locate), _address_of(program, function.sym_name.data), values, settings)
 
 
 def run_program(program: Program, entry: str | None, arguments: Sequence[Argument], settings: Settings) -> Usage:
