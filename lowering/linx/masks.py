@@ -5,6 +5,7 @@ and a selection unpacks them. Where a selection can see the comparison, it compa
 """
 
 from ptoas.dialects.pto.masks import CompareOp, SelectOp, TCmpSOp
+from ptoas.dialects.pto.target import REPEAT_BYTES, round_up
 from ptoas.dialects.pto.types import TileBufType, tile_of
 from ptoas.lowering.linx.matrices import ONE, Extent, Matrices, Matrix, Plan
 from ptoas.lowering.linx.tiles import Comparison, Tiles
@@ -31,8 +32,11 @@ def compare(tiles: Tiles, op: CompareOp) -> None:
     lhs, mask = tiles.read(work.inputs[0]), tile_of(work.dst)
     rhs, relation = work.source(work.inputs[1], lhs.plan), op.cmpMode.data.upper()
     (rows, cols), pitch = _static_shape(tiles, lhs.plan), mask.cols * mask.element_bytes
-    # As in the VPTO back end, the bits of a 32-bit `tcmps` follow on from row to row.
-    is_flat = isinstance(op, TCmpSOp) and tile_of(work.inputs[0]).element_bytes == 4
+    # As in the VPTO back end, the bits of `tcmps` follow on from row to row. Narrow elements start a new repeat.
+    element, step = tile_of(work.inputs[0]).element_bytes, pitch
+    is_flat = isinstance(op, TCmpSOp) and element == 4
+    if isinstance(op, TCmpSOp):
+        step = 1 if is_flat else round_up(cols, REPEAT_BYTES // element) // 8
     width = -(-cols // 8)
     groups = Extent.of(-(-rows * cols // 8) if is_flat else rows * width)
     flags = Plan(_BYTE, lhs.plan.rows, lhs.plan.cols)
@@ -45,10 +49,10 @@ def compare(tiles: Tiles, op: CompareOp) -> None:
     if not is_flat:
         packed = matrices.restage([(packed, 1)], Plan(_BYTE, lhs.plan.rows, Extent.of(width)), width)
     under = tiles.old(work.dst) or matrices.apply("TEXPANDS", work.plan, 0)
-    tiles.write(work.dst, matrices.restage([(under, pitch), (packed, 1 if is_flat else pitch)], work.plan, pitch))
+    tiles.write(work.dst, matrices.restage([(under, pitch), (packed, step)], work.plan, pitch))
     named = [tiles.variable(each) for each in (work.dst, *work.inputs) if isinstance(each.type, TileBufType)]
     is_intact = not any(each is named[0] or each in named[0].overlapping for each in named[1:])
-    if is_intact and (not is_flat or rows == 1 or cols == 8 * pitch):
+    if is_intact and (rows == 1 or (cols == 8 * pitch if is_flat else step == pitch)):
         tiles.comparisons[named[0]] = Comparison(relation, lhs, rhs, tuple(named))
 
 

@@ -135,7 +135,10 @@ def _convert(work: Computation) -> Matrix:
     is_asked = op.sat_mode.data is SaturationMode.ON or widens or family(target) == "f8"
     saturates = target != "f32" and (is_asked or not always_heeds_satmode(source, target))
     rounding = _ROUNDINGS[rounding_for(op.rmode.data, source, target)]
-    return work.converted(work.whole(work.source(op.src)), target, rounding, saturates=saturates)
+    values = work.whole(work.source(op.src))
+    if saturates and not is_integer(source) and not is_integer(target):  # There, saturation makes 0 of a NaN.
+        values = work.matrices.choose("EQ", values, values, values, 0)
+    return work.converted(values, target, rounding, saturates=saturates)
 
 
 def _fill(work: Computation) -> Matrix:

@@ -1,0 +1,160 @@
+"""Kernels compiled for Linx give NumPy's results in the simulator, within the queues and the pool."""
+
+import random
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ptoas.dialects.diagnostics import CompileError
+from ptoas.linx.compiled import assembled
+from ptoas.lowering.linx import compile as steps
+from ptoas.options import LinxOptions, Options
+from ptoas.pipeline import Compilation
+from ptoas.sim.launch import Settings
+from ptoas.sim.linx.launch import run_listing
+from ptoas.text.source import Source
+
+MATMUL = (Path(__file__).parents[3] / "samples/linx/matmul.pto").read_text()
+LOAD = 0x08011181
+
+
+def compilation(text, **linx):
+    return Compilation(Source("k.pto", text), Options(arch="a5", backend="linx", linx=LinxOptions(**linx)))
+
+
+def run(text, *arguments, **linx):
+    return run_listing(compilation(text, **linx).lower_to_linx(), None, arguments, Settings())
+
+
+def check_product(text, size, **linx):
+    a, b = np.random.default_rng(0).integers(-4, 5, (2, size, size)).astype(np.float32)
+    usage = run(text, a, b, c := np.zeros_like(a), **linx)
+    assert np.array_equal(c, a @ b)
+    return usage
+
+
+@pytest.mark.parametrize(
+    ("release", "expected"),
+    [
+        ("0.58.7", [LOAD, 0x00049813, LOAD, 0x00149813, 0x08031181, 0x04001E13, 0x04101E13, 0x000B6E13]),
+        ("0.58.1", [LOAD, 0x00009E13, LOAD, 0x00109E13, 0x08031181, 0x00079013, 0x00179013, 0x000FEC13]),
+    ],
+)
+def test_the_four_pe_product_has_the_reference_words(release, expected):
+    words = assembled(compilation(MATMUL, release=release, pes=4).lower_to_linx()).words()
+    kinds = ("TileStart", "SharedTile", "LocalTiles")
+    assert [word.bits for word in words if type(word.instruction).__name__ in kinds][:8] == expected
+    check_product(MATMUL, 256, release=release, pes=4)
+
+
+def test_one_pe_multiplies_in_strips():
+    check_product(MATMUL, 256)
+
+
+def test_last_uses_keep_a_long_product_within_the_pool():
+    short, long = (MATMUL.replace("256", size) for size in ("256", "1024"))
+    short, long = (re.sub(r"(?<![a-z\d])64|(?<=x)64", "128", text) for text in (short, long))
+    peaks = [str(check_product(text, size, pes=4)).partition("peak")[2] for text, size in ((short, 256), (long, 1024))]
+    assert peaks[0] == peaks[1] != ""
+    with pytest.raises(CompileError, match="pool"):
+        check_product(long, 1024, pes=4, marks_last_uses=False)
+
+
+def kernel(count, rows, body):
+    """Loads `count` tiles, runs `body`, and stores them back."""
+    parts = "".join(
+        f"%r{n} = arith.constant {n * rows} : index\n%t{n} = pto.alloc_tile : !t\n"
+        f"%p{n} = pto.partition_view %v, offsets = [%r{n}, %c0], sizes = [%rows, %cols] : !v -> !p\n"
+        f"pto.tload ins(%p{n} : !p) outs(%t{n} : !t)\n"
+        for n in range(count)
+    )
+    stores = "".join(f"pto.tstore ins(%t{n} : !t) outs(%p{n} : !p)\n" for n in range(count))
+    sizes = {"c0": 0, "c1": 1, "rows": rows, "cols": 64, "all": count * rows}
+    constants = "".join(f"%{name} = arith.constant {size} : index\n" for name, size in sizes.items())
+    return f"""!t = !pto.tile_buf<vec, {rows}x64xi32>
+    !v = !pto.tensor_view<?x?xi32>
+    !p = !pto.partition_tensor_view<{rows}x64xi32>
+    func.func @k(%x: !pto.ptr<i32>, %n: index) {{
+    {constants}%v = pto.make_tensor_view %x, shape = [%all, %cols], strides = [%cols, %c1] : !v
+    {parts}{body}\n{stores}return }}"""
+
+
+def random_body(rng, count, depth):
+    """Its text, and a function that does the same to an array of tiles."""
+    texts, actions = [], []
+    for _ in range(rng.randint(2, 7)):
+        (a, b, c), name, kind = rng.choices(range(count), k=3), rng.getrandbits(40), rng.randrange(6 if depth else 4)
+        if kind < 3:
+            texts.append(f"pto.tsub ins(%t{a}, %t{b} : !t, !t) outs(%t{c} : !t)")
+            actions.append(lambda x, n, a=a, b=b, c=c: np.subtract(x[a], x[b], out=x[c]))
+        elif kind == 3:
+            texts.append(f"pto.tmov ins(%t{a} : !t) outs(%t{c} : !t)")
+            actions.append(lambda x, n, a=a, c=c: np.copyto(x[c], x[a]))
+        elif kind == 4:
+            text, act = random_body(rng, count, depth - 1)
+            texts.append(f"scf.for %i{name} = %c0 to %n step %c1 {{\n{text}\n}}")
+            actions.append(lambda x, n, act=act: [act(x, n) for _ in range(n)])
+        else:
+            (one, first), (other, second) = (random_body(rng, count, depth - 1) for _ in range(2))
+            texts.append(
+                f"%b{name} = arith.cmpi sgt, %n, %c1 : index\nscf.if %b{name} {{\n{one}\n}} else {{\n{other}\n}}"
+            )
+            actions.append(lambda x, n, first=first, second=second: (first if n > 1 else second)(x, n))
+    return "\n".join(texts), lambda x, n: [act(x, n) for act in actions]
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("count", "rows"), [(3, 1), (20, 1), (40, 1), (6, 256), (9, 128)])
+def test_random_control_flow_keeps_every_tile(count, rows, seed):
+    body, act = random_body(random.Random(seed * 100 + count), count, 2)
+    listing = compilation(kernel(count, rows, body)).lower_to_linx()
+    for trips in (0, 2):
+        tiles = np.random.default_rng(seed).integers(-99, 99, (count, rows, 64), np.int32)
+        act(expected := tiles.copy(), trips)
+        run_listing(listing, None, [tiles, trips], Settings())
+        assert np.array_equal(tiles, expected)
+
+
+def test_a_spill_is_remarked_on():
+    (compiled := compilation(kernel(5, 256, ""))).lower_to_linx()
+    assert any(each.severity == "remark" and "spilled" in each.message for each in compiled.diagnostics)
+
+
+def test_the_replay_refuses_a_mark_that_is_too_early(monkeypatch):
+    def mark_all(program):
+        for step in program.steps():
+            step.last_uses = frozenset(step.tiles)
+
+    monkeypatch.setattr(steps, "mark_last_uses", mark_all)
+    with pytest.raises(CompileError, match="wrong or freed tile"):
+        compilation(kernel(2, 1, "pto.tneg ins(%t0 : !t) outs(%t1 : !t)")).lower_to_linx()
+
+
+def negation(source, operands):
+    lines = ["BSTART.TEPL TNEG, S32", "C.B.DIMI 64, ->lb0", "C.B.DIMI 1, ->lb1", "C.B.DIMI 64, ->lb2"]
+    text = "\\n".join([*lines, f"B.IOT {source}, mask=1000, last, ->%1<%Z1>"])
+    return kernel(2, 1, f'linx.asm "{text}" ins({operands} : !t) outs(%t1 : !t)')
+
+
+def test_inline_assembly_runs():
+    run(negation("%R0", "%t1"), tiles := np.ones((2, 64), np.int32), 0)
+    assert tiles[:, 0].tolist() == [1, -1]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (negation("%K0", "%t0"), "read again"),
+        (negation("%K0", "%t1"), "no pure input"),
+        (negation("%R0", "%t0"), "also the output"),
+        (negation("%S0", "%t0"), "is Local"),
+        (kernel(2, 1, "pto.tpartadd ins(%t0, %t1 : !t, !t) outs(%t1 : !t)"), "not supported by the Linx"),
+    ],
+    ids=range(5),
+)
+def test_refusals_are_located(text, message):
+    with pytest.raises(CompileError, match=message) as raised:
+        compilation(text).lower_to_linx()
+    assert raised.value.diagnostic.position
