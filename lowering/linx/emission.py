@@ -177,8 +177,8 @@ class Emitter:
         for text in step.text[1:]:
             self._word(text)
         for slot, size in enumerate(sizes):
-            text = f"B.DIM {size}, 0" if isinstance(size, str) else f"C.B.DIMI {size}" if size < 256 else None
-            self._word(f"{text or f'B.DIM zero, {size}'}, ->lb{slot}")
+            short = f"B.DIM {size}, 0" if isinstance(size, str) else f"C.B.DIMI {size}" if size < 256 else None
+            self._word(f"{short or f'B.DIM zero, {size}'}, ->lb{slot}")
         for text in self._bindings(step):
             self._word(text)
         if registers:

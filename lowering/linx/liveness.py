@@ -12,12 +12,12 @@ R = TypeVar("R", Tile, Register)
 class Liveness(Generic[R]):
     def __init__(self, program: Program, kind: type[R], reads: Callable[[Step], Iterable[object]]) -> None:
         self._kind: type[R] = kind
-        self.steps = list(program.steps())
+        self.steps: list[Step] = list(program.steps())
         self.after: dict[Step, frozenset[R]] = {}
         self._reads: dict[Step, list[R]] = {
             step: [each for each in reads(step) if isinstance(each, kind)] for step in self.steps
         }
-        while any([self._revise(block) for block in reversed(program.blocks)]):  # noqa: C419, RUF100
+        while sum(map(self._revise, reversed(program.blocks))):
             pass
 
     def into(self, block: BasicBlock) -> frozenset[R]:

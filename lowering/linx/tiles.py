@@ -141,7 +141,7 @@ class Tiles:
         held = state.get(variable)
         if held is not None and not isinstance(held, Clobbered):
             return held
-        made, properties = [], {"clobbered": UnitAttr()} if held else {}
+        made, properties = list[SSAValue](), {"clobbered": UnitAttr()} if held else {}
         for form in self.forms(variable):
             op = self.builder.add(ops.UndefinedOp.create(result_types=[ops.TileType(form)], properties=properties))
             self.builder.origins[op] = held.by if held else self.builder.origin

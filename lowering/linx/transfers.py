@@ -43,7 +43,8 @@ class Transfers:
             strides = [scalars[each] for each in op.strides]
             self._views[result] = _View(scalars[op.ptr], self._sizes(result, op.shape), strides, self._layouts[result])
         elif isinstance(op, views.PartitionViewOp):
-            source, offset = self._view(op.source, len(op.offsets)), 0
+            source = self._view(op.source, len(op.offsets))
+            offset: Int = 0
             for start, stride in zip(op.offsets, source.strides, strict=True):
                 offset = self._builder.alu("add", offset, self._builder.alu("mul", scalars[start], stride))
             address = self._moved(source.address, offset, result)

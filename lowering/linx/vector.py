@@ -131,12 +131,14 @@ def _convert(work: Computation) -> Matrix:
     op = work.op
     assert isinstance(op, convert.TCvtOp)
     source, target = tile_of(op.src).dtype, work.plan.dtype
+    if source == target == "f32":
+        raise work.tiles.builder.error("rounds f32 to whole numbers, which TCVT does not do on Linx")
     widens = is_integer(source) and is_integer(target) and DTYPE_BYTES[target] > DTYPE_BYTES[source]
     is_asked = op.sat_mode.data is SaturationMode.ON or widens or family(target) == "f8"
     saturates = target != "f32" and (is_asked or not always_heeds_satmode(source, target))
     rounding = _ROUNDINGS[rounding_for(op.rmode.data, source, target)]
     values = work.whole(work.source(op.src))
-    if saturates and not is_integer(source) and not is_integer(target):  # There, saturation makes 0 of a NaN.
+    if saturates and source in ("f16", "bf16", "f32") and not is_integer(target):  # That makes 0 of a NaN.
         values = work.matrices.choose("EQ", values, values, values, 0)
     return work.converted(values, target, rounding, saturates=saturates)
 

@@ -158,3 +158,28 @@ def test_refusals_are_located(text, message):
     with pytest.raises(CompileError, match=message) as raised:
         compilation(text).lower_to_linx()
     assert raised.value.diagnostic.position
+
+
+@pytest.mark.parametrize(("modifier", "printed"), [("S", "B.IOS S0.reuse, mask=1000"), ("K", "B.IOS S0, mask=1000")])
+def test_inline_assembly_frees_a_shared_tile_only_if_asked(modifier, printed):
+    text = rf"BSTART.TLSU TSTORE, FP32\nB.IOS %{modifier}0, mask=1000\nB.IOR [%1],[]"
+    store = f'linx.asm "{text}" ins(%a_block, %c : !left, !pto.ptr<f32>)\n'
+    source = MATMUL.replace("      }\n      %c_part", f"{store}      }}\n      %c_part")
+    assert printed in compilation(source, pes=4).lower_to_linx().text
+
+
+def test_a_dynamic_valid_shape_may_be_empty():
+    text = kernel(2, 4, "pto.tneg ins(%t0 : !t) outs(%t1 : !t)").replace("4x64xi32>", "4x64xi32, valid=?x64>", 1)
+    listing = compilation(text.replace("alloc_tile :", "alloc_tile valid_row = %n :")).lower_to_linx()
+    for rows in (0, 3):
+        run_listing(listing, None, [tiles := np.ones((2, 4, 64), np.int32), rows], Settings())
+        assert tiles[1, :, 0].tolist() == [-1] * rows + [1] * (4 - rows)
+
+
+def test_more_scalars_than_registers():
+    count = 30
+    parameters = "".join(f", %s{n}: i32" for n in range(count))
+    additions = "".join(f"pto.tadds ins(%t0, %s{n} : !t, i32) outs(%t0 : !t)\n" for n in range(count))
+    text = kernel(1, 1, additions).replace("%n: index", f"%n: index{parameters}")
+    run(text, tiles := np.zeros(64, np.int32), 0, *(n * n - 9 for n in range(count)))
+    assert (tiles == sum(n * n - 9 for n in range(count))).all()
