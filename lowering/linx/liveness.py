@@ -41,6 +41,7 @@ class Liveness(Generic[R]):
     def ranges(self) -> dict[R, set[int]]:
         """For each register, the steps after which it is live or by which it is written, in the order of appearance."""
         ranges: dict[R, set[int]] = {}
+        step: Step
         for step in self.steps:
             for each in (*self._reads[step], step.result):
                 if isinstance(each, self._kind):
