@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from xdsl.dialects.builtin import ArrayAttr, CallSiteLoc, FileLineColLoc, FusedLoc, NameLoc
+from xdsl.dialects.builtin import ArrayAttr, CallSiteLoc, FileLineColLoc, FusedLoc, LocationAttr, NameLoc, StringAttr
 from xdsl.ir import Attribute, Operation
 
 Severity = Literal["error", "warning", "remark", "note"]
@@ -47,6 +47,18 @@ def positions(location: Attribute) -> Iterator[Position]:
         yield from positions(location.location)
     elif isinstance(location, CallSiteLoc):
         yield from positions(location.callee)
+
+
+def expansion_location(origin: Operation) -> LocationAttr:
+    """For the ops that replace `origin`. The parser never puts a name outermost, so this is told from a user's."""
+    return (
+        origin.location if isinstance(origin.location, NameLoc) else NameLoc(StringAttr(origin.name), origin.location)
+    )
+
+
+def expanded_from(op: Operation) -> str | None:
+    """The name of the op in the input whose work this one does, if that is another."""
+    return op.location.desc.data if isinstance(op.location, NameLoc) and op.location.desc.data != op.name else None
 
 
 def about(op: Operation, severity: Severity, message: str, *notes: Diagnostic) -> Diagnostic:

@@ -7,11 +7,12 @@ from functools import cache
 from typing import Any
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, IntegerType, StringAttr, i64
+from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, IntegerType, LocationAttr, StringAttr, i64
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from ptoas.dialects.diagnostics import expansion_location
 from ptoas.dialects.pto import PTO
 from ptoas.dialects.pto.base import Operands, PTOOp, constant_of
 from ptoas.dialects.pto.target import Space
@@ -113,6 +114,9 @@ class Builder:
         """The op that is being expanded, whose position the new ops get."""
         self.scopes: list[ScopeOp] = []
         """Those that it has written."""
+        self.product_rows: Mapping[Operation, int | SSAValue] = {}
+        """For a copy out of acc, the rows of the product that it reads."""
+        self._located: tuple[Operation, LocationAttr] = function, function.location
         self._point = InsertPoint.at_start(function.body.block)
         self._constants: dict[Attribute, SSAValue] = {}
         self._pure: dict[tuple[object, ...], SSAValue] = {}
@@ -121,11 +125,16 @@ class Builder:
         self.origin, self._point = op, InsertPoint.before(op)
 
     def insert(self, op: Operation) -> Sequence[SSAValue]:
-        op.location = self.origin.location
+        op.location = self._location()
         Rewriter.insert_op(op, self._point)
         if isinstance(op, ScopeOp):
             self.scopes.append(op)
         return op.results
+
+    def _location(self) -> LocationAttr:
+        if self._located[0] is not self.origin:
+            self._located = self.origin, expansion_location(self.origin)
+        return self._located[1]
 
     def index(self, value: "Int | int | SSAValue") -> Int:
         return value if isinstance(value, Int) else Int(self, value)

@@ -18,6 +18,7 @@ from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.dtypes import dtype_of
 from ptoas.dialects.pto.effects import Access, Element, FixedBytes, Padded, Phase, Role
 from ptoas.dialects.pto.target import Pipe, Space, memory, tolerated_bytes
+from ptoas.sim.blame import run_error
 from ptoas.sim.elements import Array, Scalar, as_scalar, bits_of, numpy_dtype
 from ptoas.sim.events import CoreId, Signal, Touch, Trips, Work
 from ptoas.sim.handles import Pair, Pointer, TileRef, View
@@ -279,7 +280,7 @@ class Core(Interpreter):
                 elif isinstance(outcome, ReturnedValues):
                     return outcome.values
         except (RunError, MemoryError, RecursionError) as error:
-            raise op_error(op, _reason(error) + self.launch.where(self.id)) from None
+            raise run_error(op, _reason(error) + self.launch.where(self.id)) from None
         return ()
 
     def _run_on_pipes(self, handler: Handler[Any], op: Any, scratch: tuple[Access, ...]) -> Any:

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from xdsl.ir import Operation
 
-from ptoas.dialects.diagnostics import about, op_error
+from ptoas.dialects.diagnostics import CompileError, about, expanded_from
 from ptoas.dialects.pto.target import Space
 from ptoas.dialects.vpto.ordering import MemBarOp, Transfer, barrier_between, feeding_loads
+from ptoas.sim.blame import run_error
 from ptoas.sim.core import Core
 from ptoas.sim.elements import Array
 
@@ -94,10 +95,17 @@ class _Replay:
             return
         first, later = ("write" if each in (Transfer.VST, Transfer.ST) else "read" for each in (earlier_kind, kind))
         shared, note = places[times[places] == time], about(earlier.op, "note", f"the earlier {first} is here")
+        if first != later and (origin := expanded_from(op)) and expanded_from(earlier.op):
+            message = (
+                f"'{origin}' op has a {later}-after-{first} race among its own instructions, because a dst overlaps a "
+                f"source at bytes {shared.min()} to {shared.max() + 1} of vec; keep the two apart, or give them one "
+                f"start{self._core.launch.where(self._core.id)}"
+            )
+            raise CompileError(about(op, "error", message))
         line = f" at line {note.position.line}" if note.position else ""
         message = (
             f"has a {later}-after-{first} race: it {later}s bytes {shared.min()} to {shared.max() + 1} of vec, which "
             f"'{earlier.op.name}'{line} {first}s in the same scope; a pto.mem_bar \"{barrier}\" between them would "
             f"order them{self._core.launch.where(self._core.id)}"
         )
-        raise op_error(op, message, note)
+        raise run_error(op, message, note)
