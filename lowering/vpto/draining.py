@@ -50,7 +50,7 @@ def drain(
     *,
     is_packed: bool = False,
 ) -> None:
-    """The cube packs a product by its valid rows, which only a compact tile is taken to be unless `is_packed`."""
+    """If no tile op made the product, it is taken to fill all rows, unless the tile is compact or `is_packed`."""
     src, (row, col), space = tile_operand(builder, op.operands[0]), at, pointer_of(target.pointer).space
     if op.has_relu and op.reluPreMode.data is not ReluPreMode.NormalRelu:
         raise op_error(op, f"asks for {op.reluPreMode.data}, but has no operand for its slopes")
@@ -58,7 +58,9 @@ def drain(
         builder, (col.known or 0) % BOX_LINES == 0, f"a window that starts inside a strip of acc, at column {col.known}"
     )
     pitch = builder.index(round_up(src.type.rows, BOX_LINES))
-    if is_packed or src.type.compact is CompactMode.Normal:
+    if (rows := builder.product_rows.get(op)) is not None:
+        pitch = builder.index(rows).at_least(1).in_units_of(BOX_LINES) * BOX_LINES
+    elif is_packed or src.type.compact is CompactMode.Normal:
         pitch = src.rows.in_units_of(BOX_LINES) * BOX_LINES
     source = src.pointer(family(src.dtype), (col - col % BOX_LINES) * pitch + col % BOX_LINES + row * BOX_LINES)
     mode, flag = _mode(builder, op, src.dtype, pointer_of(target.pointer).dtype), None

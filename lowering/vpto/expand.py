@@ -21,6 +21,7 @@ from ptoas.lowering.vpto.barriers import place_barriers
 from ptoas.lowering.vpto.builder import Builder
 from ptoas.lowering.vpto.expansions import expansion_for
 from ptoas.lowering.vpto.ops.coordination import flush_scalar_stores
+from ptoas.lowering.vpto.packing import product_rows
 
 __all__ = ["ExpandTileOps", "ops"]
 
@@ -34,7 +35,7 @@ class ExpandTileOps(ModulePass):
         defined = [function for function in functions(op) if not function.is_declaration]
         for function in defined:
             # An expansion may write simpler tile ops.
-            while _expand(function):
+            while _expand(ctx, function):
                 pass
             flush_scalar_stores(Builder(function), function.body.block)
         Simplify().apply(ctx, op)
@@ -44,9 +45,10 @@ class ExpandTileOps(ModulePass):
             _merge_constants(function)
 
 
-def _expand(function: FuncOp) -> bool:
+def _expand(ctx: Context, function: FuncOp) -> bool:
     """Whether there was anything to expand."""
     builder, footprints = Builder(function), Footprints(function, Values())
+    builder.product_rows = product_rows(ctx, function, footprints)
     found = [(op, expansion) for op in function.walk() if (expansion := expansion_for(type(op)))]
     for op, expansion in found:
         builder.stand_before(op)

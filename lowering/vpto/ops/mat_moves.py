@@ -1,4 +1,4 @@
-"""Copies from mat to left, right, bias and scaling. They take all of dst's boxes, or a compact dst's valid ones."""
+"""Copies from mat to left, right, bias and scaling. They pack dst as the cube reads it: by its valid lines."""
 
 from xdsl.dialects.builtin import BoolAttr
 
@@ -20,7 +20,11 @@ _SIDES = {Space.LEFT: "l0a", Space.RIGHT: "l0b"}
 
 
 def _extent(builder: Builder, dst: TileOperand) -> tuple[Int, ...]:
-    return (dst.rows, dst.cols) if dst.type.compact is CompactMode.Normal else tuple(map(builder.index, dst.type.shape))
+    """Along k, a tile that is not compact gets all its boxes."""
+    if dst.type.compact is CompactMode.Normal or dst.type.space is Space.SCALING:
+        return dst.rows, dst.cols
+    rows, cols = map(builder.index, dst.type.shape)
+    return (rows, dst.cols) if dst.type.space is Space.RIGHT else (dst.rows, cols)
 
 
 def _line_axis(kind: Tile) -> int:
@@ -131,4 +135,5 @@ def _feed_scaling(builder: Builder, op: TileMoveOp) -> None:
         source, blocks = src.pointer(elements=group), -(-kind.cols // BLOCK_BYTES)
         controls = [0, 0, 1, blocks, blocks, blocks]
     matrix = builder.pointer(dst.address * BYTES_PER_SCALE_ADDRESS, src.dtype, side)
-    builder.emit(f"mte_l1_{_SIDES[side]}_mx", source, matrix, *[None] * 4, *words(builder, *controls))
+    operands = source, matrix, *[None] * 4, *words(builder, *controls)
+    unless_empty(builder, (lines, depth), lambda: builder.emit(f"mte_l1_{_SIDES[side]}_mx", *operands))
