@@ -174,7 +174,7 @@ class Compilation:
         yield LowerQueues()
         if not is_planned:
             yield PlaceScratch(options.insert_sync)
-        yield from (CheckOverlaps(), InferFillPad())
+        yield from (CheckOverlaps(), InferFillPad(for_library=self.backend != "vpto"))
         if options.insert_sync:
             forms = {"flags": InsertSync(options.event_ids), "bufid": InsertBufIdSync(), "barriers": InsertBarriers()}
             yield from (forms[options.sync_form], HonourTailHint())

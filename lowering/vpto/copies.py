@@ -96,8 +96,8 @@ def _rows_of(window: Window, word: str) -> Rows:
     return _rows(window, word, window.rows, down, along // window.type.element_bytes)
 
 
-def copy_window(src: Window, dst: Window) -> None:
-    """The two have one shape. It goes forwards, and loads each register before it stores it."""
+def copy_window(src: Window, dst: Window, *, backwards: bool = False) -> None:
+    """The two have one shape. It loads each register before it stores it. Only plain rows can go `backwards`."""
     word, same_boxes = src.word, (src.type.box, src.type.slayout) == (dst.type.box, dst.type.slayout)
     if same_boxes and src.type.blayout is dst.type.blayout and src.is_lines and dst.is_lines:
         size = DTYPE_BYTES[word]
@@ -105,12 +105,12 @@ def copy_window(src: Window, dst: Window) -> None:
         if (length.known or 0) * size == src_pitch == dst_pitch:
             runs, length = src.builder.index(1), length * runs
         rows = _rows(src, word, runs, src_pitch), _rows(dst, word, runs, dst_pitch)
-        _copy_rows(*rows, runs, length)
+        _copy_rows(*rows, runs, length, backwards)
         return
     ways = [(src, dst), (src.transposed(), dst.transposed())]
     if way := next((way for way in ways if all(map(_has_rows, way))), None):
         src, dst = way
-        _copy_rows(_rows_of(src, word), _rows_of(dst, word), src.rows, _in_words(src, word))
+        _copy_rows(_rows_of(src, word), _rows_of(dst, word), src.rows, _in_words(src, word), backwards)
     else:
         _copy_elements(src, dst)
 
@@ -119,22 +119,25 @@ def _in_words(window: Window, word: str) -> Int:
     return window.cols * (window.type.element_bytes // DTYPE_BYTES[word])
 
 
-def _copy_rows(src: Rows, dst: Rows, rows: Int, length: Int) -> None:
+def _copy_rows(src: Rows, dst: Rows, rows: Int, length: Int, backwards: bool) -> None:
     builder, word = src.builder, pointer_of(src.start).dtype
     lanes, is_masked = lanes_of(word), dst.is_aligned or src.block_stride > 1
     is_even = is_multiple(length, lanes)
     has_one_mask = is_even or (length.known is not None and length.known < lanes)
     mask = registers.first_lanes(builder, lanes if is_even else length, word) if is_masked and has_one_mask else None
     with builder.loop(rows) as row:
-        reading, writing = src.begin_reading(row.counter), dst.begin_writing(row.counter)
+        line = rows - 1 - row.counter if backwards else row.counter
+        reading, writing = src.begin_reading(line), dst.begin_writing(line)
         split = len(reading)
         with builder.loop(length, lanes, carried=[*reading, *writing]) as col:
-            left = builder.index(lanes) if is_even else length - col.counter
+            # A stream only goes forwards.
+            at = (length - 1) // lanes * lanes - col.counter if backwards and not col.carried else col.counter
+            left = builder.index(lanes) if is_even else length - at
             if is_masked and not has_one_mask:
                 mask = registers.first_lanes(builder, left, word)
-            value, reading = src.read(col.carried[:split], row.counter, col.counter, mask)
+            value, reading = src.read(col.carried[:split], line, at, mask)
             count = left if dst.is_aligned else left.at_most(lanes)
-            col.carried = [*reading, *dst.write(col.carried[split:], value, row.counter, col.counter, count, mask)]
+            col.carried = [*reading, *dst.write(col.carried[split:], value, line, at, count, mask)]
         dst.end_writing(col.carried[split:])
 
 

@@ -24,7 +24,7 @@ def are_apart(one: TileOperand, other: TileOperand) -> bool:
     return first + one.type.size_bytes <= second or second + other.type.size_bytes <= first
 
 
-def _goes_backwards(src: TileOperand, dst: TileOperand, dtype: str) -> bool:
+def goes_backwards(src: TileOperand, dst: TileOperand, dtype: str) -> bool:
     """No store may pass the loads. Tiles whose addresses are not known are taken to be apart, or to have one start."""
     (rows, cols), is_known = _extent(dst), None not in (src.address.known, dst.address.known)
     lines, length = (rows, cols) if dst.type.is_row_major else (cols, rows)
@@ -48,7 +48,7 @@ def over_elements(src: TileOperand, dst: TileOperand, dtype: str, needs: Needs =
         with over_valid_region(dst, [src], needs, dtype) as lanes:
             yield lanes
         return
-    builder, step, is_backwards = dst.builder, lanes_of(dtype), _goes_backwards(src, dst, dtype)
+    builder, step, is_backwards = dst.builder, lanes_of(dtype), goes_backwards(src, dst, dtype)
     run, lines, length = (Run.ACROSS, dst.rows, dst.cols) if dst.type.is_row_major else (Run.DOWN, dst.cols, dst.rows)
     if needs is Needs.NOTHING and src.type.blayout is dst.type.blayout and length.known == src.pitch == dst.pitch:
         run, lines, length = Run.FLAT, builder.index(1), lines * length

@@ -16,6 +16,8 @@ class Behaviour(NamedTuple):
     """Whether each row's bits start a row of the mask. Otherwise they follow those of the row before."""
     any_conversion_wraps: bool
     """Whether a5's `tcvt` heeds `satmode` OFF for every pair of types. Otherwise most pairs saturate all the same."""
+    expands_in_place: bool
+    """Whether an expanding `tfillpad` keeps src's values when dst is on its bytes. Otherwise it copies forwards."""
 
 
 BEHAVIOURS: dict[str | None, Behaviour] = {
@@ -26,6 +28,7 @@ BEHAVIOURS: dict[str | None, Behaviour] = {
         warns_of_row_blocks=False,
         tcmps_keeps_rows=True,
         any_conversion_wraps=True,
+        expands_in_place=False,
     ),
     "vpto": Behaviour(
         pads_with_infinity=False,
@@ -34,6 +37,7 @@ BEHAVIOURS: dict[str | None, Behaviour] = {
         warns_of_row_blocks=False,
         tcmps_keeps_rows=False,
         any_conversion_wraps=False,
+        expands_in_place=True,
     ),
 }
 

@@ -11,14 +11,15 @@ from ptoas.sim.memory import Region
 
 def copy_forwards(
     core: Core, src: TileRef, dst: TileRef, shape: Pair, src_at: Pair = (0, 0), dst_at: Pair = (0, 0)
-) -> None:
-    """Copies a window's bits row after row, one repeat at a time."""
-    values = core.read(src, shape, src_at)
+) -> bool:
+    """Copies a window's bits row after row, one repeat at a time. Tells whether that lost any."""
+    values = first = core.read(src, shape, src_at)
     if values.size and all(tile.type.is_row_major and not tile.type.is_boxed for tile in (src, dst)):
         source, target = src.pieces(shape, src_at)[0].region, dst.pieces(shape, dst_at)[0].region
         if source.memory is target.memory and source.start < target.hull[1] and target.start < source.hull[1]:
             values = values.ravel()[_origins(source, target)].reshape(shape)
     core.write(dst, values.view(numpy_dtype(dst.type.dtype)), dst_at)
+    return values is not first and values.tobytes() != first.tobytes()
 
 
 def _origins(source: Region, target: Region) -> Array:

@@ -15,6 +15,7 @@ from ptoas.lowering.vpto.builder import Builder, Int
 from ptoas.lowering.vpto.copies import copy_window, fill_window
 from ptoas.lowering.vpto.operands import TileOperand, tile_operand
 from ptoas.lowering.vpto.ops.moves import moves
+from ptoas.lowering.vpto.overlapping import are_apart, goes_backwards
 from ptoas.lowering.vpto.padding import pad_constant
 from ptoas.lowering.vpto.repack import repack
 from ptoas.lowering.vpto.windows import Window
@@ -106,6 +107,20 @@ def _spills(window: Window, tile: TileOperand) -> bool:
     return False
 
 
+def _spreads_out(src: TileOperand, dst: TileOperand) -> bool:
+    """Whether an expanding copy has to start at its end, so as not to overwrite what it has yet to read."""
+    if are_apart(src, dst):
+        return False
+    if not (src.type.is_boxed or dst.type.is_boxed):
+        return goes_backwards(src, dst._replace(rows=src.rows, cols=src.cols), src.dtype)
+    is_known = None not in (src.address.known, dst.address.known) or src.address.is_surely(dst.address)
+    if is_known and src.type.byte_strides != dst.type.byte_strides:
+        raise op_error(
+            src.builder.origin, "has no expansion into VPTO for boxed tiles that overlap and differ in pitch"
+        )
+    return False
+
+
 @moves(TFillPadOp, Space.VEC, Space.VEC)
 def _fill_pad(builder: Builder, op: TFillPadOp) -> None:
     """The whole valid region is copied before any padding, so it is safe if src turns out to be dst."""
@@ -121,7 +136,7 @@ def _fill_pad(builder: Builder, op: TFillPadOp) -> None:
     if copies or borders:
         with builder.vector_scope():
             if copies:
-                copy_window(source, target)
+                copy_window(source, target, backwards=op.mode is TFillPadMode.Expand and _spreads_out(src, dst))
             if borders:
                 pad = pad_constant(builder, dst.dtype, dst.type.pad)
                 register = builder.value("vbr", pad, result=VRegType.of(str(pad.type)))

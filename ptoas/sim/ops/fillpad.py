@@ -4,6 +4,7 @@ from ptoas.dialects.pto.attributes import PadValue, TFillPadMode
 from ptoas.dialects.pto.fillpad import TFillPadOp
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, round_up
 from ptoas.sim.core import Core, simulates
+from ptoas.sim.elements import numpy_dtype
 from ptoas.sim.forward_copies import copy_forwards
 from ptoas.sim.handles import TileRef
 from ptoas.sim.padding import fill_padding
@@ -21,8 +22,10 @@ def _fill_pad(core: Core, op: TFillPadOp) -> None:
     if core.arch is Arch.A3 and src.type.pad is dst.type.pad:
         # The library trusts the load to have padded the rest of the last block.
         cols = min(round_up(cols, BLOCK_BYTES // src.type.element_bytes), src.type.cols)
-    if op.mode is not TFillPadMode.InPlace:
-        copy_forwards(core, src, dst, (rows, cols))
+    if op.mode is TFillPadMode.Expand and core.launch.behaviour.expands_in_place:
+        core.write(dst, core.read(src, (rows, cols)).view(numpy_dtype(dst.type.dtype)))
+    elif op.mode is not TFillPadMode.InPlace and copy_forwards(core, src, dst, (rows, cols)):
+        core.launch.warn(op, "has a dst on src's bytes, and the library overwrites elements before it has copied them")
     fill_padding(core, dst, (0, cols), (rows, dst.type.cols), dst.type.pad)
     fill_padding(core, dst, (rows, 0), (dst.valid[0], dst.type.cols), dst.type.pad)
 

@@ -192,7 +192,8 @@ def test_an_overlapping_fillpad_overwrites_rows_that_it_has_yet_to_copy(cols, sh
     kernel.loaded(memory.reshape(1, -1).copy())
     dst = kernel.tile("vec", (6, cols), "f32", "pad=1", at=4 * shift)
     result = kernel.stored(kernel.op("tfillpad", kernel.tile("vec", (6, 8), at=0), dst), (6, cols))
-    assert kernel.run() == []
+    (warning,) = kernel.run()
+    assert "overwrites elements before it has copied them" in warning
     rows = memory[shift : shift + 6 * cols].reshape(6, cols)
     for row in range(6):
         rows[row, :8] = memory[8 * row : 8 * row + 8].copy()
