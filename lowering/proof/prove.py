@@ -28,7 +28,7 @@ class ProveSync(ModulePass):
 
         automatic = set(self.automatic)
         by_hand = {function for function in functions(op) if function.sym_name.data not in automatic}
-        for verdict in verdicts(op, hurried=by_hand):
+        for verdict in verdicts(op, hurried=by_hand, enters_scopes=False):
             if (diagnostic := verdict.diagnostic) is None:
                 continue
             is_automatic, is_fault = by_hand.isdisjoint(map(function_of, verdict.ops)), verdict.outcome is Outcome.FAULT

@@ -1,6 +1,6 @@
 """Proves each kernel of a module, finds its fault, or says why it can do neither."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -9,11 +9,14 @@ from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation
 
 from ptoas.dialects.diagnostics import Diagnostic, about
+from ptoas.dialects.pto.sections import RegionOp
 from ptoas.lowering.analysis.calls import CallGraph
+from ptoas.lowering.analysis.footprints import Footprints
 from ptoas.lowering.analysis.graphs import reached
+from ptoas.lowering.analysis.values import Values
 from ptoas.lowering.proof.code import Code, cores_of
 from ptoas.lowering.proof.effort import BRIEF, FULL, Effort
-from ptoas.lowering.proof.findings import BreachError, Finding, Hazard, UndecidedError, culprit
+from ptoas.lowering.proof.findings import BreachError, Finding, Hazard, UndecidedError, culprit, line_of
 from ptoas.lowering.proof.flow import Flow, Precision
 from ptoas.lowering.proof.kernels import kernel_of, launched
 from ptoas.lowering.proof.relevance import Detail, Tests
@@ -47,27 +50,54 @@ class Verdict(NamedTuple):
     """One for each kind of core."""
 
 
-def verdicts(module: ModuleOp, *, trusts_library: bool = False, hurried: Collection[FuncOp] = ()) -> list[Verdict]:
+def verdicts(
+    module: ModuleOp, *, trusts_library: bool = False, hurried: Collection[FuncOp] = (), enters_scopes: bool = True
+) -> list[Verdict]:
     """One for each function that can be launched, which covers those that it calls.
 
-    A kernel that runs one of the `hurried` functions gets only a brief effort.
+    A kernel that runs one of the `hurried` functions gets only a brief effort. Without `enters_scopes`, the order
+    inside each vector scope is taken on trust.
     """
     calls = CallGraph(module)
     in_a_hurry = set(reached(list(hurried), calls.callers))
-    return [_verdict(each, calls, BRIEF if each in in_a_hurry else FULL, trusts_library) for each in launched(calls)]
+    return [
+        _verdict(each, calls, BRIEF if each in in_a_hurry else FULL, trusts_library, enters_scopes)
+        for each in launched(calls)
+    ]
 
 
-def _verdict(function: FuncOp, calls: CallGraph, effort: Effort, trusts_library: bool) -> Verdict:
+def _verdict(function: FuncOp, calls: CallGraph, effort: Effort, trusts_library: bool, enters_scopes: bool) -> Verdict:
     try:
         kernel = kernel_of(function, calls)
         codes = [Code(kernel, core, trusts_library=trusts_library) for core in cores_of(kernel.function)]
         found = [_decide(function, code, effort) for code in codes]
     except UndecidedError as error:
         return _undecided(function, error.reason, error.op)._replace(ops=(function,))
+    if enters_scopes:
+        found += _doubts_in_scopes(function, kernel.function)
     for outcome in (Outcome.FAULT, Outcome.UNDECIDED):
         if verdict := next((each for each in found if each.outcome is outcome), None):
             return verdict._replace(ops=tuple(map(kernel.original, verdict.ops)))
     return Verdict(function, Outcome.PROVED, proofs=tuple(proof for each in found for proof in each.proofs))
+
+
+def _doubts_in_scopes(function: FuncOp, inlined: FuncOp) -> Iterator[Verdict]:
+    # Kernels of tile ops do without VPTO's imports.
+    if not any(isinstance(op, RegionOp) and op.PIPE for op in inlined.walk()):
+        return
+    from ptoas.dialects.vpto.scopes import ScopeOp
+    from ptoas.lowering.vpto.barriers import missing_barrier
+
+    footprints = Footprints(inlined, Values())
+    for op in inlined.walk():
+        if isinstance(op, ScopeOp) and (missing := missing_barrier(op, footprints)):
+            earlier, later, kind = missing
+            reason = (
+                f"'{later.name}' may share bytes with '{earlier.name}' ({line_of(earlier)}) in the same scope, and no "
+                f'pto.mem_bar "{kind}" is surely between them; `ptoas run --races` tells for one run'
+            )
+            yield _undecided(function, reason, later, earlier)
+            return
 
 
 def _decide(function: FuncOp, code: Code, effort: Effort) -> Verdict:

@@ -46,6 +46,17 @@ def place_barriers_in_chain(scope: Operation, footprints: Footprints) -> None:
     _ChainScope(scope, (), footprints).place_barriers()
 
 
+class MissingBarrier(NamedTuple):
+    earlier: Operation
+    later: Operation
+    kind: MemBarKind
+
+
+def missing_barrier(scope: Operation, footprints: Footprints) -> MissingBarrier | None:
+    """The first that a scope may need and lacks. Nothing is assumed of the scope."""
+    return _WrittenScope(scope, (), footprints).missing_barrier()
+
+
 class _Scope:
     def __init__(self, scope: Operation, accesses: Sequence[Access], footprints: Footprints) -> None:
         self._scope, self._values, self._feeding = scope, footprints.values, cache(feeding_loads)
@@ -56,7 +67,7 @@ class _Scope:
             if (address := footprints.address(tile)) and address.memory is Space.VEC
         ]
         self._operands_of = {
-            each: self._tiles_at(each.base) for op in scope.walk() for each in touches(op, self._values)
+            each: self._tiles_at(each.base) for op in scope.walk() for each in self._touches(op, footprints)
         }
         self._numbers = {each.op: number for number, each in enumerate(self._operands_of)}
 
@@ -65,11 +76,18 @@ class _Scope:
         hazards = [each for pair in product(self._operands_of, repeat=2) for each in self._hazards(*pair)]
         hazards.sort(key=lambda it: (it.later.is_store, -_depth(it.block), it.is_carried, self._numbers[it.later.op]))
         for hazard in hazards:
-            kind = barrier_between(hazard.earlier.kind, hazard.later.kind)
-            if kind and not _has_barrier(hazard, hazard.later.op, kind) and not self._follows_a_load(hazard):
+            if kind := self._lacking(hazard):
                 waiting = _ancestor_in(hazard.block, hazard.later.op)
                 Rewriter.insert_op(barrier := MemBarOp.of(kind), InsertPoint.before(waiting))
                 barrier.location = waiting.location
+
+    def _lacking(self, hazard: _Hazard) -> MemBarKind | None:
+        kind = barrier_between(hazard.earlier.kind, hazard.later.kind)
+        is_ordered = not kind or _has_barrier(hazard, hazard.later.op, kind) or self._follows_a_load(hazard)
+        return None if is_ordered else kind
+
+    def _touches(self, op: Operation, footprints: Footprints) -> Iterator[Touch]:
+        return touches(op, footprints.values)
 
     def _tiles_at(self, base: Linear | None) -> list[_Operand]:
         """Those that a pointer may have been made for. None are known if it lies in no tile."""
@@ -131,6 +149,43 @@ class _ChainScope(_Scope):
         first, second = (each.place._replace(length=1) for each in (earlier, later))
         if later.is_store and not earlier.is_store and first.may_overlap(second):
             yield from (each for each in super()._hazards(earlier, later) if not each.is_carried)
+
+
+class _WrittenScope(_Scope):
+    def missing_barrier(self) -> MissingBarrier | None:
+        for later, earlier in product(self._operands_of, repeat=2):
+            for hazard in self._hazards(earlier, later):
+                if kind := self._lacking(hazard):
+                    return MissingBarrier(earlier.op, later.op, kind)
+        return None
+
+    def _touches(self, op: Operation, footprints: Footprints) -> Iterator[Touch]:
+        """Nothing relates the addresses in two rounds of an `scf.while`."""
+        is_in_while = bool(op.parent and self._whiles_around(op.parent))
+        for each in touches(op, footprints.values, footprints):
+            yield each._replace(place=Footprint(Space.VEC)) if is_in_while else each
+
+    def _hazards(self, earlier: Touch, later: Touch) -> Iterator[_Hazard]:
+        yield from super()._hazards(earlier, later)
+        if earlier.op is not later.op and earlier.op.parent and not self._is_exempt(earlier, later):
+            for loop in self._whiles_around(earlier.op.parent):
+                if loop.is_ancestor(later.op):
+                    yield _Hazard(earlier, later, _block_of(loop, earlier.op), True)
+
+    def _lacking(self, hazard: _Hazard) -> MemBarKind | None:
+        if not hazard.block.is_ancestor(hazard.later.op):  # They are in the two regions of an `scf.while`.
+            return barrier_between(hazard.earlier.kind, hazard.later.kind)
+        return super()._lacking(hazard)
+
+    def _whiles_around(self, block: Block) -> list[Operation]:
+        return [op for op in _ops_around(block, self._scope) if isinstance(op, scf.WhileOp)]
+
+    def _is_one_sweep(self, earlier: Touch, later: Touch, loops: Sequence[scf.ForOp]) -> bool:
+        return False
+
+
+def _block_of(holder: Operation, op: Operation) -> Block:
+    return next(block for block in _blocks_around(op) if block.parent_op() is holder)
 
 
 def _is_align(value: SSAValue) -> bool:

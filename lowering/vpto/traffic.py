@@ -19,7 +19,7 @@ from ptoas.dialects.vpto.ordering import Transfer
 from ptoas.dialects.vpto.patterns import PltOp
 from ptoas.dialects.vpto.stores import VstsOp
 from ptoas.dialects.vpto.types import lane_bytes
-from ptoas.lowering.analysis.footprints import Footprint
+from ptoas.lowering.analysis.footprints import Footprint, Footprints
 from ptoas.lowering.analysis.linear import Linear
 from ptoas.lowering.analysis.values import Values
 
@@ -36,28 +36,36 @@ class Touch(NamedTuple):
         return self.kind in (Transfer.VST, Transfer.ST)
 
 
-def touches(op: Operation, values: Values) -> Iterator[Touch]:
-    """Those of the op itself, and not of its regions."""
+def touches(op: Operation, values: Values, footprints: Footprints | None = None) -> Iterator[Touch]:
+    """Those of the op itself, and not of its regions. `footprints` places the pointers that come from tiles."""
     if isinstance(op, RegisterOp):
         for name in op.LOADS + op.STORES:
             offset, span = op.operand("offset"), _span(op, values)
             known = offset if span and offset and isinstance(offset.type, IndexType) else None
-            yield _touch(op, name in op.STORES, getattr(op, name), known, span, values)
+            yield _touch(op, name in op.STORES, getattr(op, name), known, span, values, footprints)
     elif isinstance(op, PTOOp) and not op.regions:
         for target, role in op.accesses(Arch.A5):
             pointer, index = target if isinstance(target, Element) else (target, None)
             if isinstance(pointer, SSAValue) and (points := as_pointer(pointer.type)) and points.space is Space.VEC:
-                yield _touch(op, role is not Role.READ, pointer, index, DTYPE_BYTES[points.dtype], values)
+                yield _touch(op, role is not Role.READ, pointer, index, DTYPE_BYTES[points.dtype], values, footprints)
 
 
 def _touch(
-    op: Operation, is_store: bool, pointer: SSAValue, index: SSAValue | None, span: int, values: Values
+    op: Operation,
+    is_store: bool,
+    pointer: SSAValue,
+    index: SSAValue | None,
+    span: int,
+    values: Values,
+    footprints: Footprints | None,
 ) -> Touch:
     size, elements = DTYPE_BYTES[pointer_of(pointer).dtype], Linear(0)
     while isinstance(move := pointer.owner, AddPtrOp):
         pointer, elements = move.operands[0], elements + values.of(move.offset)
     source = pointer.owner.operands[0] if isinstance(pointer.owner, CastPtrOp) else pointer
     base = None if isinstance(source.type, PtrType) else values.of(source)
+    if base is None and footprints and (address := footprints.address(pointer)):
+        base = address.start
     unit = op.offset_unit if isinstance(op, MemoryOp) else size
     start = base + elements * size + values.of(index) * unit if base and index else None
     return Touch(op, Transfer.of(op, is_store=is_store), base, Footprint(Space.VEC, start, span))
