@@ -39,7 +39,9 @@ class VRegType(Data[VReg], TypeAttribute):
         position = parser.pos
         shape, dtype = ArrayType.parse_parameter(parser)
         if shape != (lanes := lanes_of(dtype),):
-            parser.raise_error(f"expected exactly {REGISTER_BYTES} bytes, as in {lanes}x{dtype}", position)
+            found = "x".join(map(str, (*shape, dtype)))
+            message = f"expected exactly {REGISTER_BYTES} bytes, as in {lanes}x{dtype}, not {found}"
+            parser.raise_error(message, position)
         return VReg(lanes, dtype)
 
     def print_parameter(self, printer: Printer) -> None:

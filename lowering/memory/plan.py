@@ -25,6 +25,7 @@ from ptoas.lowering.memory.interference import Interference
 from ptoas.lowering.memory.lasting import Lasting
 from ptoas.lowering.memory.overflow import Overflow, overflow
 from ptoas.lowering.memory.packing import Layout, Packer, end_of
+from ptoas.lowering.memory.raw_pointers import pointer_clashes
 from ptoas.lowering.memory.reuse_costs import weigh_reuse
 from ptoas.lowering.memory.rotation import rotating_address
 from ptoas.lowering.memory.scratch_tiles import supply_unplaced_scratch
@@ -55,8 +56,12 @@ class PlanMemory(ModulePass):
                 for function in functions:
                     supply_unplaced_scratch(function, arch, for_hidden=True)
                 plans = self._plan(functions, calls, arch, squeezed=True)
+            planned = [it for each in functions for it in each.walk() if isinstance(it, AllocOp) and it.addr is None]
             for plan in plans:
                 plan.write(ctx)
+            lasting = next(plan for plan in plans if isinstance(plan, Lasting))
+            for warning in pointer_clashes(functions, planned, lasting.taken):
+                report(ctx, warning)
 
     def _plan(
         self, functions: list[FuncOp], calls: CallGraph, arch: Arch, *, squeezed: bool
