@@ -17,6 +17,7 @@ from ptoas.lowering.analysis.footprints import EVERYWHERE, Footprints
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Trips, Values
 from ptoas.lowering.proof.findings import UndecidedError
+from ptoas.lowering.proof.inductions import Inductions
 from ptoas.lowering.proof.kernels import Kernel
 from ptoas.lowering.proof.places import moves_unseen, queue_of
 
@@ -137,7 +138,8 @@ class Code:
         """Whether to leave out a vector call's scalar tail and hidden scratch, which no manual tells an author of."""
         self.kernel, self.core, self.arch = kernel, core, arch_of(kernel.function)
         self.values = Values()
-        self.footprints = Footprints(kernel.function, self.values)
+        self.addresses = Inductions(self.values)
+        self.footprints = Footprints(kernel.function, self.addresses)
         self.instructions: list[Instruction] = []
         self.actions: dict[Operation, list[Action]] = {}
         self.loops: list[Loop] = []

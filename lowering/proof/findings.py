@@ -6,6 +6,7 @@ from typing import NamedTuple
 from xdsl.ir import Operation, SSAValue
 
 from ptoas.dialects.diagnostics import about
+from ptoas.dialects.pto.base import constant_of
 from ptoas.dialects.pto.effects import FlagId
 from ptoas.dialects.pto.target import Pipe
 from ptoas.lowering.analysis.footprints import Memory
@@ -75,6 +76,8 @@ class Misuse(NamedTuple):
     mend: str
     earlier: Operation | None = None
     """The op that set the flag or took the id."""
+    awaited: FlagId | None = None
+    """The flag that a wait does not find set."""
 
     def __str__(self) -> str:
         return self.message
@@ -115,6 +118,11 @@ def name_of(parameter: SSAValue) -> str:
 def spelt(action: str, flag: FlagId) -> str:
     """The op that sets or awaits a flag, as one writes it."""
     return f"`pto.{action}_flag[<{flag.source}>, <{flag.target}>, <EVENT_ID{flag.event}>]`"
+
+
+def has_computed_id(op: Operation) -> bool:
+    """Of an op on a flag or a buffer id."""
+    return any(constant_of(each) is None for each in op.operands)
 
 
 def flag_name(flag: FlagId) -> str:

@@ -1,5 +1,6 @@
 """What one launch runs: a function, with the bodies of its callees in place of the calls."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
@@ -20,6 +21,14 @@ class Kernel(NamedTuple):
     function: FuncOp
     """The function itself or, if it has calls, a copy."""
     originals: dict[Operation, Operation]
+    callers: dict[Operation, CallOp]
+    """The call in whose place each op of a callee stands."""
+
+    def calls_to(self, op: Operation) -> Iterator[CallOp]:
+        """From the innermost outwards."""
+        while call := self.callers.get(op):
+            yield call
+            op = call
 
     def original(self, op: Operation) -> Operation:
         return self.originals.get(op, op)
@@ -32,21 +41,23 @@ def launched(calls: CallGraph) -> list[FuncOp]:
 
 def kernel_of(function: FuncOp, calls: CallGraph) -> Kernel:
     if not calls.callees[function]:
-        return Kernel(function, {})
+        return Kernel(function, {}, {})
     copy, module = function.clone(), function.parent_op()
     assert module is not None
     # Ops ask the module around them for the arch and the kind of core.
     ModuleOp([copy], dict(module.attributes))
     originals = dict(zip(copy.walk(), function.walk(), strict=True))
     pending = [op for op in originals if isinstance(op, CallOp)]
+    callers: dict[Operation, CallOp] = {}
     while pending:
         if len(originals) > _MOST_COPIED_OPS:
             raise UndecidedError(function, f"its calls add up to more than {_MOST_COPIED_OPS} ops")
         if not (callee := calls.callee(call := pending.pop())).is_declaration:
             copied = _inline(call, callee)
             originals |= copied
+            callers |= dict.fromkeys(copied, call)
             pending += [op for op in copied if isinstance(op, CallOp)]
-    return Kernel(copy, originals)
+    return Kernel(copy, originals, callers)
 
 
 def _inline(call: CallOp, callee: FuncOp) -> dict[Operation, Operation]:

@@ -8,7 +8,15 @@ from ptoas.dialects.pto.buffer_ids import BUFFER_IDS, BufferIdOp
 from ptoas.dialects.pto.effects import FlagId
 from ptoas.dialects.pto.flags import AnyFlagOp
 from ptoas.dialects.pto.target import EVENT_IDS, REAL_PIPES, Pipe
-from ptoas.lowering.proof.findings import BreachError, Misuse, UndecidedError, flag_name, line_of, spelt
+from ptoas.lowering.proof.findings import (
+    BreachError,
+    Misuse,
+    UndecidedError,
+    flag_name,
+    has_computed_id,
+    line_of,
+    spelt,
+)
 
 Token = FlagId | int
 """A flag or a buffer id."""
@@ -78,13 +86,13 @@ class Knowledge:
         if op.SETS:
             if earlier := self.held.get(flag):
                 message = f"{flag_name(flag)} is set twice: the set of {line_of(earlier)} has had no wait"
-                raise BreachError(Misuse(op, message, _before(op, spelt("wait", flag)) + _OR_ANOTHER_ID, earlier))
+                raise BreachError(Misuse(op, message, _before(op, _release(flag, earlier)) + _OR_ANOTHER_ID, earlier))
             self.held[flag], self.unfinished[flag] = op, self._after_draining(flag.source)
             return op
         if flag not in self.held:
             message = f"deadlock: {flag.target} waits for {flag_name(flag)}, which is not set"
-            mend = f"write {spelt('set', flag)} on the way to {line_of(op)}, after the work that it waits for"
-            raise BreachError(Misuse(op, message, mend))
+            mend = f"write {_flag_op('set', flag, op)} on the way to {line_of(op)}, after the work that it waits for"
+            raise BreachError(Misuse(op, message, mend, awaited=flag))
         told = self.unfinished.pop(flag)
         self._learn(flag.target, told if is_heeded else -1)
         return self.held.pop(flag)
@@ -99,7 +107,7 @@ class Knowledge:
         if not op.ACQUIRES:
             if not is_own:
                 message = f"{pipe} releases buffer id {number}, which it does not hold"
-                mend = f'write `pto.get_buf "{pipe}", {number}, 0` before the work that the id guards'
+                mend = f"write {_buffer_op('get', number, op)} before the work that the id guards"
                 raise BreachError(Misuse(op, message, mend, taker))
             del self.held[number]
             self.unfinished[_PASSED_ON, number] &= self.unfinished[pipe]
@@ -116,7 +124,7 @@ class Knowledge:
         for token, setter in self.held.items():
             if isinstance(token, FlagId) and token in flags:
                 message = f"{flag_name(token)} is pending across '{op.name}', whose library call uses that id"
-                raise BreachError(Misuse(op, message, _before(op, spelt("wait", token)) + _OR_ANOTHER_ID, setter))
+                raise BreachError(Misuse(op, message, _before(op, _release(token, setter)) + _OR_ANOTHER_ID, setter))
 
     def require_nothing_held(self, op: Operation) -> None:
         for token, setter in self.held.items():
@@ -141,6 +149,18 @@ def _before(op: Operation, text: str) -> str:
 
 def _release(token: Token, holder: Operation) -> str:
     if isinstance(token, FlagId):
-        return spelt("wait", token)
+        return _flag_op("wait", token, holder)
     assert isinstance(holder, BufferIdOp)
-    return f'`pto.rls_buf "{holder.holder}", {token}, 0`'
+    return _buffer_op("rls", token, holder)
+
+
+def _flag_op(action: str, flag: FlagId, partner: Operation) -> str:
+    if has_computed_id(partner):
+        return f"`pto.{action}_flag_dyn[<{flag.source}>, <{flag.target}>, ID]` with the id of {line_of(partner)}"
+    return spelt(action, flag)
+
+
+def _buffer_op(action: str, number: int, partner: BufferIdOp) -> str:
+    if has_computed_id(partner):
+        return f'`pto.{action}_buf_dyn "{partner.holder}", ID, 0` with the id of {line_of(partner)}'
+    return f'`pto.{action}_buf "{partner.holder}", {number}, 0`'

@@ -16,6 +16,7 @@ from ptoas.dialects.pto.effects import Access, Target
 from ptoas.dialects.pto.target import Pipe
 from ptoas.lowering.analysis.footprints import Footprint, Memory, may_share
 from ptoas.lowering.analysis.linear import Linear, Range
+from ptoas.lowering.proof.boxes import Box, are_apart, box_of
 from ptoas.lowering.proof.code import Code, Enter, Loop, Repeat, Work
 from ptoas.lowering.proof.findings import BreachError, Hazard, HazardKind
 from ptoas.lowering.proof.places import MOST_PLACES, Picks, picked_footprint, pickers
@@ -75,7 +76,7 @@ class Ledger:
         self._maps = {one: [maps[other] for other in maps if may_share(one, other)] for one in maps}
         self.on_pipe = {pipe: self._at_all_ages(bits) for pipe, bits in self._groups.on_pipe.items()}
         self._stores = self._at_all_ages(self._groups.stores)
-        self._harmless: dict[tuple[Footprint, tuple[Loop, ...]], int] = defaultdict(int)
+        self._harmless: dict[tuple[Footprint, Box | None, tuple[Loop, ...]], int] = defaultdict(int)
         """The bits whose bytes were found to be apart from a footprint, so that none is tested twice."""
 
     def _number_touches(self, code: Code) -> None:
@@ -98,7 +99,8 @@ class Ledger:
     def _add(self, position: int, work: Work, access: Access) -> None:
         (target, role), footprints, first = access, self._code.footprints, len(self._touches)
         run = footprints.exact(target) if isinstance(target, SSAValue) else None
-        self._touches += [Touch(work, footprint, role, run) for footprint in reach(self._code, work, access)]
+        box = box_of(target, footprints.values)
+        self._touches += [Touch(work, footprint, role, run, box) for footprint in reach(self._code, work, access)]
         self._numbers[position] += (general := range(first, len(self._touches)))
         if self._picks_slots and (picked_by := pickers(target)):
             self._varying[position].append(_Varying(target, picked_by, general, {}))
@@ -112,7 +114,7 @@ class Ledger:
             key = tuple(picks.get(each) for each in picked_by)
             if key not in places and len(places) < MOST_PLACES and None not in key:
                 own = {each: picks[each] for each in picked_by}
-                footprint = picked_footprint(self._code.kernel.function, self._code.values, target, own)
+                footprint = picked_footprint(self._code.kernel.function, self._code.addresses, target, own)
                 places[key] = general.stop + len(places) if footprint else None
                 if footprint and (number := places[key]):
                     self._touches[number] = self._touches[number]._replace(footprint=footprint)
@@ -163,10 +165,10 @@ class Ledger:
 
     def _check_touch(self, number: int, suspects: int, loops: tuple[Loop, ...]) -> None:
         touch = self._touches[number]
-        for layer, older in self._latest_first(suspects & ~self._harmless[touch.footprint, loops]):
+        for layer, older in self._latest_first(suspects & ~self._harmless[touch.footprint, touch.box, loops]):
             earlier = self._touches[older]
-            if not self._may_meet(earlier.footprint, touch.footprint, layer, loops):
-                self._harmless[touch.footprint, loops] |= 1 << layer * self._width + older
+            if not self._may_meet(earlier, touch, layer, loops):
+                self._harmless[touch.footprint, touch.box, loops] |= 1 << layer * self._width + older
             elif layer or not streams(self._with(older), self._with(number), Footprint.may_overlap):
                 first, second = self._hulls[older], self._hulls[number]
                 shared = Range(max(first.low, second.low), min(first.high, second.high))
@@ -181,16 +183,18 @@ class Ledger:
         """All touches of the same phase."""
         return [self._touches[each] for each in self._numbers[self._positions[number]]]
 
-    def _may_meet(self, earlier: Footprint, later: Footprint, layer: int, loops: tuple[Loop, ...]) -> bool:
+    def _may_meet(self, earlier: Touch, later: Touch, layer: int, loops: tuple[Loop, ...]) -> bool:
         if layer == 0:
-            return earlier.may_overlap(later)
+            return earlier.footprint.may_overlap(later.footprint) and not are_apart(earlier.box, later.box)
         depth, age = divmod(layer - 1, self._horizon)
-        trips, age = loops[depth].trips, age + 1
+        trips, age = loops[depth].trips._replace(counter=self._code.addresses.counter(loops[depth].op)), age + 1
         farthest = trips.iterations.high - 1
         if age > farthest:
             return False
         distance = Linear.unknown(Range(age, farthest if age == self._horizon else age), 0)
-        return earlier.earlier(trips, distance).may_overlap(later)
+        if earlier.box and are_apart(earlier.box.earlier(trips, distance), later.box):
+            return False
+        return earlier.footprint.earlier(trips, distance).may_overlap(later.footprint)
 
     def check_stores(self, op: Operation, unfinished: int) -> None:
         for _, number in self._latest_first(unfinished & self._stores):

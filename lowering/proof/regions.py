@@ -11,8 +11,9 @@ from xdsl.ir import Operation, SSAValue
 from ptoas.dialects.pto.allocations import AllocOp, MultiTileGetOp, TAssignOp
 from ptoas.dialects.pto.buffers import SetValidShapeOp, SubViewOp, storage_of
 from ptoas.dialects.pto.effects import FixedBytes, Slots, Target
+from ptoas.dialects.pto.elementwise import ElementwiseOp
 from ptoas.dialects.pto.queues import InitializePipeOp, TPopOp
-from ptoas.dialects.pto.target import Space
+from ptoas.dialects.pto.target import Arch, Space
 from ptoas.dialects.pto.types import PtrType, TileBufType, ViewType, tile_of
 from ptoas.lowering.analysis.footprints import Footprint, Footprints, strided
 from ptoas.lowering.analysis.linear import Linear, Range
@@ -91,14 +92,22 @@ class Regions(Footprints):
             self._touched[target] = _if_concrete(self._operand_region(target))
         return self._touched[target]
 
-    def _operand_region(self, value: SSAValue) -> Footprint | None:
+    def read_by(self, op: Operation, target: Target, arch: Arch) -> Footprint | None:
+        """An elementwise op reads an input over dst's valid shape, whatever the input's own."""
+        if isinstance(op, ElementwiseOp) and isinstance(target, SSAValue) and (dst := op.operand("dst")):
+            shape = self.valid_shape(dst)
+            if shape and target in map(op.operand, op.in_place_inputs(arch)) and shape != self.valid_shape(target):
+                return _if_concrete(self._operand_region(target, shape))
+        return self.region(target, op)
+
+    def _operand_region(self, value: SSAValue, shape: tuple[int, int] | None = None) -> Footprint | None:
         if (address := self.address(value)) is None or isinstance(value.type, PtrType):
             return None
         if not isinstance(value.type, TileBufType):
             sizes = getattr(value.owner, "sizes", None) or getattr(value.owner, "shape", ())
             return self.of(value)[0] if all(self._numbers.get(size, 0) > 0 for size in sizes) else None
         # Of a tile whose valid shape was lost on the way, only the first element is taken to be touched.
-        rows, cols = self.valid_shape(value) or (1, 1)
+        rows, cols = shape or self.valid_shape(value) or (1, 1)
         most_rows, most_cols = tile_of(value).shape
         if rows <= 0 or cols <= 0:
             return None

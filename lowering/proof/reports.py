@@ -6,25 +6,34 @@ from xdsl.dialects import scf
 from xdsl.ir import Operation, SSAValue
 
 from ptoas.dialects.diagnostics import Diagnostic, about
-from ptoas.dialects.pto.effects import FlagId
-from ptoas.dialects.pto.target import Pipe, usable_event_ids
-from ptoas.lowering.proof.code import Code, Flag, LibraryCall
-from ptoas.lowering.proof.findings import Hazard, HazardKind, culprit, line_of, name_of, spelt
-from ptoas.lowering.proof.runs import Path, Witness
+from ptoas.lowering.proof.code import Code
+from ptoas.lowering.proof.findings import culprit, line_of, name_of
+from ptoas.lowering.proof.remedies import causes, remedy
+from ptoas.lowering.proof.witnesses import Path, Witness
 
 _MOST_LISTED = 6
 
 
 def fault_report(code: Code, witness: Witness) -> Diagnostic:
-    finding, notes = witness.finding, []
+    finding = witness.finding
+    notes = _calls(code, culprit(finding), "this op")
     if finding.earlier:
         where = ", ".join(_inside(witness.earlier_path))
         notes.append(about(finding.earlier, "note", "the earlier op is here" + f", {where}" * bool(where)))
+        notes += _calls(code, finding.earlier, "the earlier op")
     if circumstances := "; ".join(_circumstances(code, witness)):
         notes.append(Diagnostic("note", f"this happens {circumstances}"))
-    mend = _mend(code, finding) if isinstance(finding, Hazard) else finding.mend
-    notes.append(Diagnostic("note", f"to mend it, {mend}"))
+    notes += [Diagnostic("note", cause) for cause in causes(witness)]
+    notes.append(Diagnostic("note", f"to mend it, {remedy(code, witness)}"))
     return about(culprit(finding), "error", str(finding), *notes)
+
+
+def _calls(code: Code, op: Operation, subject: str) -> list[Diagnostic]:
+    kernel = code.kernel
+    return [
+        about(kernel.original(call), "note", f"{subject} runs in this call of {call.callee}")
+        for call in kernel.calls_to(op)
+    ]
 
 
 def _circumstances(code: Code, witness: Witness) -> Iterator[str]:
@@ -56,28 +65,3 @@ def _outcome(op: Operation, turn: int) -> str:
     if isinstance(op, scf.IfOp):
         return f"the condition of {line_of(op)} was {'true' if turn else 'false'}"
     return f"the loop of {line_of(op)} ran {'once' if turn == 1 else f'{turn} times'}"
-
-
-def _mend(code: Code, hazard: Hazard) -> str:
-    before = f"before {line_of(hazard.later)}"
-    event = _unused_event(code, hazard.source, hazard.target)
-    if hazard.source is hazard.target:
-        return f"write `pto.barrier <{hazard.source}>` {before}"
-    if hazard.kind is HazardKind.STORE or event is None:
-        return f"write `pto.barrier <{Pipe.ALL}>` {before}"
-    flag = FlagId(hazard.source, hazard.target, event)
-    original = code.kernel.original
-    if not hazard.is_carried and original(hazard.earlier).parent is original(hazard.later).parent:
-        return f"write {spelt('set', flag)} after {line_of(hazard.earlier)}, and {spelt('wait', flag)} {before}"
-    # Side by side, the two run equally often on every path.
-    return f"write {spelt('set', flag)} and then {spelt('wait', flag)} {before}"
-
-
-def _unused_event(code: Code, source: Pipe, target: Pipe) -> int | None:
-    used: set[FlagId] = set()
-    for each in code.instructions:
-        if isinstance(each, Flag | LibraryCall):
-            used |= each.op.possible_flags if isinstance(each, Flag) else each.flags
-    return next(
-        (event for event in usable_event_ids(source, target) if FlagId(source, target, event) not in used), None
-    )

@@ -9,14 +9,16 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.buffer_ids import BUFFER_IDS, StaticBufferIdOp
-from ptoas.dialects.pto.effects import FixedBytes, Kind
+from ptoas.dialects.pto.effects import FixedBytes, FlagId, Kind, Role, Target
 from ptoas.dialects.pto.flags import AnyFlagOp, FlagOp
 from ptoas.dialects.pto.target import EVENT_IDS, Pipe
 from ptoas.dialects.pto.types import MultiTileBufType, PtrType, TileBufType, ViewType
+from ptoas.dialects.pto.views import PartitionViewOp
 from ptoas.lowering.analysis.footprints import Footprint, Memory
 from ptoas.lowering.analysis.handovers import is_loop
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.proof import code as c
+from ptoas.lowering.proof.boxes import Box, are_apart, axes_of, box_of, leaves_view
 from ptoas.lowering.proof.findings import BreachError, Finding, Hazard, HazardKind, UndecidedError
 from ptoas.lowering.proof.inputs import Choose, Inputs
 from ptoas.lowering.proof.integers import computed, is_computable
@@ -24,23 +26,11 @@ from ptoas.lowering.proof.knowledge import Knowledge
 from ptoas.lowering.proof.regions import Regions, shared_bytes
 from ptoas.lowering.proof.touches import Groups, Touch, members, race, streams
 from ptoas.lowering.proof.uniform import is_uniform
-
-Path = tuple[tuple[Operation, int], ...]
-"""From the outside in, each loop with its iteration and each branch with its outcome."""
+from ptoas.lowering.proof.witnesses import Path, Witness
 
 _NARROW = 1 << 16
 _FIRST_TURNS, _LAST_TURNS = 12, 4
 """The iterations that are run of a long loop whose sync never changes."""
-
-
-class Witness(NamedTuple):
-    finding: Finding
-    inputs: dict[SSAValue, int]
-    """The arguments, and what the ops that read a value gave first."""
-    path: Path
-    earlier_path: Path
-    passed: Path
-    """The loops with their trip counts, and the branches with their outcomes, that lie between the two ops."""
 
 
 class _StuckError(Exception):
@@ -55,8 +45,14 @@ class _Issued(NamedTuple):
 
 
 class Run:
-    def __init__(self, code: c.Code, choose: Choose, steps: int) -> None:
+    def __init__(self, code: c.Code, choose: Choose, steps: int, *, is_thorough: bool = False) -> None:
         self._code, self.steps_left = code, steps
+        self._is_thorough, self.is_shortened = is_thorough, False
+        self._ever_set: set[FlagId] = set()
+        self._boxes: dict[Target, Box | None] = {}
+        self._outside = 0
+        """The accesses that leave their view."""
+        self._racing: tuple[int, ...] = ()
         self._numbers: dict[SSAValue, int] = {}
         self._regions = Regions(code.kernel.function, self._numbers)
         self.inputs = Inputs(self._numbers, self._regions, choose)
@@ -80,12 +76,27 @@ class Run:
             self.inputs.start(function.args)
             self._block(function.body.block)
         except BreachError as breach:
-            finding = breach.finding
-            path, time = self._earlier if isinstance(finding, Hazard) else self._set_at.get(finding.earlier, ((), 0))
-            return Witness(finding, self.inputs.chosen, tuple(self._path), path, tuple(self._passed[time:]))
+            return self._witness_of(breach.finding)
         except (_StuckError, UndecidedError):
             pass
         return None
+
+    def _witness_of(self, finding: Finding) -> Witness:
+        path, time = self._earlier if isinstance(finding, Hazard) else self._set_at.get(finding.earlier, ((), 0))
+        state, racing = self._state, self._racing
+        pending = {token: op for token, op in state.held.items() if isinstance(token, FlagId)}
+        when = tuple(self._path), path, tuple(self._passed[time:])
+        return Witness(
+            finding,
+            self.inputs.chosen,
+            *when,
+            self._numbers,
+            pending,
+            self._ever_set,
+            covering=[flag for flag in pending if racing and not state.unfinished[flag] >> racing[0] & 1],
+            hulls=[self._hulls[each] for each in racing],
+            leaves_view=any(self._outside >> each & 1 for each in racing),
+        )
 
     def _block(self, block: Block) -> Sequence[SSAValue]:
         """Gives the operands of the last op."""
@@ -153,7 +164,8 @@ class Run:
         values: Sequence[SSAValue] = op.iter_args
         turn, count = 0, max(-((start - stop) // step), 0)
         while turn < count:
-            if turn == _FIRST_TURNS and count > _FIRST_TURNS + _LAST_TURNS and is_uniform(self._code, op):
+            if turn == _FIRST_TURNS and self._may_shorten(op, count):
+                self.is_shortened = True
                 # The iterations left out might have ordered these accesses, and would have ordered nothing older.
                 own = sum(1 << bit for bit, each in enumerate(self._issued) if any(op is it for it, _ in each.path))
                 self._state.forget(own)
@@ -164,6 +176,11 @@ class Run:
             values, turn = self._within(op, turn, op.body.block), turn + 1
         self._hand_over(op.results, values)
         return count
+
+    def _may_shorten(self, op: scf.ForOp, count: int) -> bool:
+        if count <= _FIRST_TURNS + _LAST_TURNS or not is_uniform(self._code, op):
+            return False
+        return not self._is_thorough or count * len(op.body.block.ops) > self.steps_left
 
     def _while(self, op: scf.WhileOp) -> int:
         before, after, turn = op.before_region.block, op.after_region.block, 0
@@ -186,7 +203,8 @@ class Run:
             elif isinstance(each, c.Barrier):
                 state.barrier(each.pipe)
             elif isinstance(each, c.Flag):
-                state.flag(each.op, each.op.flag.event if isinstance(each.op, FlagOp) else self._id(op))
+                state.flag(each.op, event := each.op.flag.event if isinstance(each.op, FlagOp) else self._id(op))
+                self._ever_set.add(FlagId(*each.op.route, event))
                 self._set_at[op] = tuple(self._path), len(self._passed)
             elif isinstance(each, c.BufferId):
                 state.buffer_id(each.op, each.op.buffer if isinstance(each.op, StaticBufferIdOp) else self._id(op))
@@ -207,14 +225,18 @@ class Run:
         return number
 
     def _work(self, work: c.Work, own: int) -> int:
-        phase, touches = work.phase, []
+        phase, regions, touches, numbers = work.phase, self._regions, [], []
         for target, role in phase.accesses:
             # That a signal covers all memory is a precaution, and proves no fault.
             is_guess = phase.kind is Kind.SIGNAL and isinstance(target, FixedBytes)
-            if not is_guess and (region := self._regions.region(target, work.op)):
-                touches.append(Touch(work, region, role, None if region.repeats else region))
+            if is_guess:
+                continue
+            is_read = role is Role.READ
+            region = regions.read_by(work.op, target, self._code.arch) if is_read else regions.region(target, work.op)
+            if region:
+                touches.append(Touch(work, region, role, None if region.repeats else region, self._box(target)))
+                numbers.append(self._enter(touches[-1], target))
         path, unfinished, bits = tuple(self._path), self._state.unfinished[phase.pipe] & ~own, 0
-        numbers = [self._enter(touch) for touch in touches]
         for number, touch in zip(numbers, touches, strict=True):
             rivals = unfinished & self._in_memory[touch.footprint.memory] & self._groups.rivals(touch)
             self._check(number, touch, touches, rivals & ~self._apart[number], path)
@@ -224,12 +246,24 @@ class Run:
         self._state.issue(phase.pipe, bits, phase.awaited_by)
         return bits
 
-    def _enter(self, touch: Touch) -> int:
-        key = touch.work.op, touch.pipe, touch.footprint, touch.role
+    def _box(self, target: Target) -> Box | None:
+        """The proof's box, with the numbers of the moment."""
+        if not isinstance(target, SSAValue) or not isinstance(part := target.owner, PartitionViewOp):
+            return None
+        if target not in self._boxes:
+            self._boxes[target] = box_of(target, self._code.addresses)
+        if self._boxes[target] is None or not isinstance(view := part.source.owner, Operation):
+            return None
+        made_of = self._regions.address(part.source), part.source.type, *map(self._numbers.get, view.operands)
+        return Box(made_of, 0, axes_of(part, self._regions.values))
+
+    def _enter(self, touch: Touch, target: Target) -> int:
+        key = touch.work.op, touch.pipe, touch.footprint, touch.role, touch.box
         if key not in self._bit_of:
             self._bit_of[key] = number = len(self._issued)
             self._issued.append(_Issued(touch, [], (), 0))
             self._hulls.append(touch.footprint.hull)
+            self._outside |= leaves_view(target, self._regions.values) << number
             self._groups.add(touch, 1 << number)
             self._in_memory[touch.footprint.memory] |= 1 << number
         return self._bit_of[key]
@@ -240,16 +274,17 @@ class Run:
             earlier, (low, high) = self._issued[older], self._hulls[older]
             is_near = low <= self._hulls[number].high and self._hulls[number].low <= high
             self.steps_left -= 1 if is_near else older % 8 == 0  # A miss costs little.
-            if not is_near or (shared := shared_bytes(earlier.touch.footprint, touch.footprint)) is None:
+            is_apart = not is_near or are_apart(earlier.touch.box, touch.box)
+            if is_apart or (shared := shared_bytes(earlier.touch.footprint, touch.footprint)) is None:
                 self._apart[number] |= 1 << older
                 continue
             turns = dict(path)
             is_carried = any(is_loop(op) and turns.get(op, turn) != turn for op, turn in earlier.path)
             if is_carried or not streams(earlier.peers, peers, Footprint.may_overlap):
-                found.append((earlier, race(earlier.touch, touch, shared, is_carried)))
+                found.append((earlier, race(earlier.touch, touch, shared, is_carried), older))
         if found:
-            earlier, hazard = max(found, key=lambda each: (not each[1].is_carried, each[0].time))
-            self._earlier = earlier.path, earlier.time
+            earlier, hazard, older = max(found, key=lambda each: (not each[1].is_carried, each[0].time))
+            self._earlier, self._racing = (earlier.path, earlier.time), (older, number)
             raise BreachError(hazard)
 
     def _publish(self, op: Operation) -> None:

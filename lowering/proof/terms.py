@@ -11,6 +11,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from ptoas.dialects.pto.buffer_ids import BUFFER_IDS
 from ptoas.lowering.analysis.linear import Linear, Range, Unknown
 from ptoas.lowering.analysis.values import Values, range_of_type
+from ptoas.lowering.proof.effort import MOST_ITERATIONS
 from ptoas.lowering.proof.facts import (
     NEGATIVE,
     NOT_NEGATIVE,
@@ -26,8 +27,6 @@ from ptoas.lowering.proof.facts import (
 from ptoas.lowering.proof.integers import FIRST_UNSIGNED_PREDICATE, computed, is_computable
 
 MOST_CASES = len(BUFFER_IDS)
-_MOST_ITERATIONS = 1 << 48
-"""More would take days. So `i + 2` does not wrap, though the loop's bound may be any number."""
 _TALLEST = 12
 """The ops of a deeper expression count as unknown."""
 
@@ -122,7 +121,7 @@ class Terms:
 
     def _reach(self, linear: Linear) -> Range:
         counters = self._counters.intersection(linear.terms)
-        spans: dict[Form, Range] = {((each, 1),): Range(0, min(each.range.high, _MOST_ITERATIONS)) for each in counters}
+        spans: dict[Form, Range] = {((each, 1),): Range(0, min(each.range.high, MOST_ITERATIONS)) for each in counters}
         return Facts(spans).bounds(linear)
 
     def modulus_of(self, op: Operation) -> int | None:
@@ -161,6 +160,12 @@ class Terms:
         op = self.definitions.get(unknown)
         cases = self._results(op, facts) if op else None
         if cases is None:
+            if isinstance(op, arith.MinSIOp | arith.MaxSIOp):
+                ends = (facts.bounds(self.of(operand).under(facts)) for operand in op.operands)
+                span = Range(*map(min if isinstance(op, arith.MinSIOp) else max, *ends))
+                if (narrowed := facts.assuming(alone(unknown), span)) is None:
+                    return []
+                facts, (low, high) = narrowed, narrowed.of(unknown)
             if not count_out or high - low >= MOST_CASES:
                 return [facts]
             cases = [(number, facts) for number in range(low, high + 1)]

@@ -12,6 +12,7 @@ from ptoas.dialects.pto.target import STORING_PIPES, STREAMING_BYTES, Arch, Pipe
 from ptoas.dialects.pto.types import tile_of
 from ptoas.lowering.analysis.footprints import Footprint
 from ptoas.lowering.analysis.linear import Range
+from ptoas.lowering.proof.boxes import Box
 from ptoas.lowering.proof.code import Code, Work
 from ptoas.lowering.proof.findings import Hazard, HazardKind
 
@@ -22,6 +23,7 @@ class Touch(NamedTuple):
     role: Role
     run: Footprint | None
     """The valid bytes, if they are one run of constant length."""
+    box: Box | None = None
 
     @property
     def pipe(self) -> Pipe:

@@ -1,6 +1,6 @@
 """Proves each kernel of a module, finds its fault, or says why it can do neither."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from ptoas.lowering.proof.findings import BreachError, Finding, Hazard, Undecide
 from ptoas.lowering.proof.flow import Flow, Precision
 from ptoas.lowering.proof.kernels import kernel_of, launched
 from ptoas.lowering.proof.relevance import Detail, Tests
+from ptoas.lowering.proof.terms import Terms
 
 _PRECISIONS = (
     Precision(1, Detail(Tests.NONE, 8)),
@@ -70,10 +71,18 @@ def _verdict(function: FuncOp, calls: CallGraph, effort: Effort, trusts_library:
     return Verdict(function, Outcome.PROVED, proofs=tuple(proof for each in found for proof in each.proofs))
 
 
+def _precisions(code: Code) -> Iterator[Precision]:
+    """The last is for a ring of more slots than the others have ages."""
+    yield from _PRECISIONS
+    moduli = filter(None, map(Terms(code.values).modulus_of, code.kernel.function.walk()))
+    if (period := max(moduli, default=0)) > max(each.horizon for each in _PRECISIONS):
+        yield Precision(period + 1, Detail(Tests.AROUND_SYNC, 2))
+
+
 def _decide(function: FuncOp, code: Code, effort: Effort) -> Verdict:
     doubt: BreachError | UndecidedError | None = None
     steps = effort.proof_steps + effort.proof_steps_for_an_instruction * len(code.instructions)
-    for precision in _PRECISIONS:
+    for precision in _precisions(code):
         # Half of what is left, so that a precision with too many paths leaves the next one a chance.
         flow = Flow(code, precision, steps // 2)
         try:
@@ -88,7 +97,7 @@ def _decide(function: FuncOp, code: Code, effort: Effort) -> Verdict:
     from ptoas.lowering.proof.reports import fault_report
     from ptoas.lowering.proof.search import find_witness
 
-    if witness := find_witness(code, effort.rounds):
+    if witness := find_witness(code, effort.rounds, doubt.finding if isinstance(doubt, BreachError) else None):
         return Verdict(function, Outcome.FAULT, fault_report(code, witness), _ops_of(witness.finding))
     assert doubt is not None
     if isinstance(doubt, UndecidedError):
