@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ptoas.api import KernelError, KernelWarning, run
+    from ptoas.api import Diagnostic, KernelError, KernelWarning, NotDecidedError, check, compile, parse, run
 
-__all__ = ["KernelError", "KernelWarning", "run"]
+__all__ = ["Diagnostic", "KernelError", "KernelWarning", "NotDecidedError", "check", "compile", "parse", "run"]
 
 
 def __getattr__(name: str) -> object:

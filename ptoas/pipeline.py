@@ -75,12 +75,19 @@ class Compilation:
         self.diagnostics = self._ctx.diagnostics
         """Warnings and remarks, which a failed run has too."""
 
-    def lower(self, *, is_proved: bool = True) -> ModuleOp:
-        """The IR after the last pass, or before the proof for a caller that makes its own. Raises `CompileError`."""
-        options = self._options
-        module = parse_module(self._ctx, self.source)
+    def read(self) -> ModuleOp:
+        return parse_module(self._ctx, self.source)
+
+    def verified(self) -> ModuleOp:
+        """The IR before the first pass. Raises `CompileError`."""
+        module = self.read()
         module.attributes[TARGET_ARCH] = StringAttr(self._ctx.arch.value)
         self.diagnostics += verify_module(module)
+        return module
+
+    def lower(self, *, is_proved: bool = True) -> ModuleOp:
+        """The IR after the last pass, or before the proof for a caller that makes its own. Raises `CompileError`."""
+        options, module = self._options, self.verified()
         self._warn_of_unknown_dumps()
         automatic: tuple[str, ...] = ()
         for number, each in enumerate(self._passes(module)):

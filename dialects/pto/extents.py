@@ -34,6 +34,11 @@ def _changes(value: SSAValue, newest_use: Use | None) -> _Changes:
     )
 
 
+def forget_tiles() -> None:
+    """Lets go of the modules that have been asked about."""
+    _changes.cache_clear()
+
+
 def keeps_valid_shape(value: SSAValue) -> bool:
     return not _changes(value, value.first_use).valid_shape
 

@@ -91,6 +91,14 @@ def read_command(arguments: Sequence[str]) -> Request:
     return Request(given.input, given.output, _options(given, is_opt), given.remarks)
 
 
+def options_from(words: Sequence[str]) -> Options:
+    """The options that flags alone give. Without a level, the input decides it."""
+    given = _make_parser(is_opt=False).read(words)
+    if (given.input, given.output) != ("-", "-"):
+        refuse("the flags cannot name an input or an output")
+    return flags.compile_options(given)._replace(emit_ir=given.emit_pto_ir)
+
+
 def main(arguments: Sequence[str]) -> int:
     request = read_command(arguments)
     if not request.options.emit_ir:
