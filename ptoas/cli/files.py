@@ -7,6 +7,8 @@ from codecs import BOM_UTF8
 from contextlib import suppress
 from io import StringIO
 
+from ptoas.bytecode import MAGIC, BytecodeError
+
 MAX_INPUT_BYTES = 32 << 20
 
 
@@ -15,9 +17,16 @@ class FileError(Exception):
 
 
 def read_input(path: str) -> tuple[str, str]:
-    """The input's name in diagnostics, and its text."""
-    name, text = read_verbatim(path)
-    return name, universal_text(text)
+    """The input's name in diagnostics, and its text. That of bytecode has the lines that `ptobc decode` writes."""
+    name, data = read_bytes(path)
+    if not data.startswith(MAGIC):
+        return name, universal_text(_utf8(name, data))
+    from ptoas.bytecode.convert import to_text
+
+    try:
+        return name, to_text(data, locations=True)
+    except BytecodeError as error:
+        raise FileError(f"{name}: error: {error}") from error
 
 
 def universal_text(text: str) -> str:
@@ -27,6 +36,13 @@ def universal_text(text: str) -> str:
 
 def read_verbatim(path: str) -> tuple[str, str]:
     """The input's name, and a text that encodes back to its very bytes."""
+    name, data = read_bytes(path)
+    if data.startswith(MAGIC):
+        raise FileError(f"{name}: error: the input is bytecode, not text; 'ptobc decode' gives its text")
+    return name, _utf8(name, data)
+
+
+def read_bytes(path: str) -> tuple[str, bytes]:
     name = "<stdin>" if path == "-" else path
     try:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
@@ -35,8 +51,12 @@ def read_verbatim(path: str) -> tuple[str, str]:
         raise FileError(f"{name}: error: cannot read the input: {error.strerror}") from error
     if len(data) > MAX_INPUT_BYTES:
         raise FileError(f"{name}: error: the input is larger than the limit of {MAX_INPUT_BYTES >> 20} MiB")
+    return name, data
+
+
+def _utf8(name: str, data: bytes) -> str:
     try:
-        return name, data.decode()
+        return data.decode()
     except UnicodeDecodeError as error:
         before = data[: error.start].removeprefix(BOM_UTF8)
         line, column = before.count(b"\n") + 1, len(before) - before.rfind(b"\n")

@@ -1,0 +1,83 @@
+"""The `ptobc` command. Its arguments, variables and exit statuses are upstream's."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from ptoas.bytecode import BytecodeError
+from ptoas.cli.files import FileError, read_bytes, read_verbatim, require_other_file, universal_text, write_output
+
+_USAGE = """\
+usage: ptobc encode INPUT.pto -o OUTPUT.ptobc
+       ptobc decode INPUT.ptobc -o OUTPUT.pto
+
+Converts between PTO text and PTO-BC v0 bytecode. A file named - is a standard stream.
+
+Variables, each on when it is set to anything:
+  PTOBC_ALLOW_GENERIC   encode ops that have no opcode
+  PTOBC_EMIT_DEBUGINFO  encode the names of values and the positions of ops
+  PTOBC_PRINT_LOC       decode with those positions, as loc(...)
+  PTOBC_PRINT_GENERIC   decode to MLIR's generic form
+  PTOBC_PRINT_PRETTY    decode floats as decimals, not as their bits
+"""
+
+
+def main(arguments: Sequence[str]) -> int:
+    try:
+        match arguments:
+            case [*_] if not {"-h", "--help"}.isdisjoint(arguments):
+                write_output("-", _USAGE)
+            case ["encode" | "decode" as verb, path, "-o", output] | ["encode" | "decode" as verb, "-o", output, path]:
+                require_other_file(path, output)
+                write_output(output, _encoded(path) if verb == "encode" else _decoded(path))
+            case _:
+                sys.stderr.write(_USAGE)
+                return 2
+    except FileError as error:
+        print(f"ERROR: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _is_on(switch: str) -> bool:
+    return f"PTOBC_{switch}" in os.environ
+
+
+def _encoded(path: str) -> bytes:
+    name, text = read_verbatim(path)
+    # These import xDSL, which --help and a missing file do without.
+    from ptoas.bytecode.convert import to_bytecode
+    from ptoas.dialects.diagnostics import CompileError
+    from ptoas.text.source import Source
+
+    source = Source(name, universal_text(text))
+    try:
+        return to_bytecode(source, allow_generic=_is_on("ALLOW_GENERIC"), debug_info=_is_on("EMIT_DEBUGINFO"))
+    except CompileError as error:
+        raise FileError(source.render(error.diagnostic).removesuffix("\n")) from error
+
+
+def _decoded(path: str) -> str:
+    name, data = read_bytes(path)
+    from ptoas.bytecode.convert import to_text
+
+    try:
+        return to_text(
+            data, generic=_is_on("PRINT_GENERIC"), locations=_is_on("PRINT_LOC"), float_bits=not _is_on("PRINT_PRETTY")
+        )
+    except BytecodeError as error:
+        raise FileError(f"{name}: error: {error}") from error
+
+
+def run() -> NoReturn:
+    gc.disable()
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    run()
