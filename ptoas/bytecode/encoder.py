@@ -167,8 +167,8 @@ class _Encoder:
             case Immediate.PREDICATE:
                 return [_predicate(op)]
             case Immediate.EVENT:
-                members = [getattr(op, name).data for name in opcodes.EVENT_FIELDS]
-                return [list(type(member)).index(member) for member in members]
+                fields = [getattr(op, name) for name in opcodes.EVENT_FIELDS]
+                return [list(field.enum_type).index(field.data) for field in fields]
             case Immediate.CONSTANT:
                 return [self._constant(op.properties["value"])]
             case Immediate.TWO_LISTS:
@@ -239,5 +239,5 @@ def _operands_in(layout: Layout, op: Operation) -> Sequence[SSAValue] | None:
         return op.operands
     if isinstance(op, FixpipeOp) and "fp" in layout.order and op.fp_tile is None:
         return None
-    operands = [value for name in layout.order if (value := op.operand(name))]
+    operands = [operand for name in layout.order if (operand := op.operand(name))]
     return operands if len(operands) == len(op.operands) else None
