@@ -104,7 +104,8 @@ def test_a_bad_dictionary(text):
 
 def test_nesting_has_a_limit():
     def nested(depth):
-        return file_of(["i1"], [bytes.fromhex("0140 00 00 010002") * depth + bytes.fromhex("0240 0000 00") * depth])
+        outer, innermost, end = map(bytes.fromhex, ("0140 00 00 010002", "0140 00 00 010001", "0240 00 00  00"))
+        return file_of(["i1"], [outer * (depth - 1) + innermost + end * depth])
 
     assert to_bytecode(Source("deepest", to_text(nested(62)))).count(bytes.fromhex("0140 00 00")) == 62
     assert "nested more than 64" in str(failure(nested(63)))
