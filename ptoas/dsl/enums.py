@@ -1,0 +1,40 @@
+"""The dialect's enums, by any of their spellings."""
+
+from enum import Enum
+from typing import TypeVar
+
+from ptoas.dialects.pto.types import _HARDWARE_SPACE_NAMES
+from ptoas.dsl.trace import TraceError
+from ptoas.dsl.values import described, no_such
+
+E = TypeVar("E", bound=Enum)
+
+
+def _key(word: str) -> str:
+    return word.replace("_", "").lower()
+
+
+def member(enum: type[E], word: object) -> E:
+    """`RowMajor` and `row_major` are the same, and so are `UB` and `vec`."""
+    if isinstance(word, enum):
+        return word
+    if not isinstance(word, str):
+        raise TraceError(f"expected a {enum.__name__}, not {described(word)}")
+    members = {_key(spelling): each for each in enum for spelling in (each.name, each.value)}
+    members |= {name: space for name, space in _HARDWARE_SPACE_NAMES.items() if isinstance(space, enum)}
+    if _key(word) not in members:
+        raise TraceError(no_such(f"{enum.__name__} has no", word, [each.name for each in enum]))
+    return members[_key(word)]
+
+
+class Members:
+    """`pto.RoundMode`, whose attributes are the members."""
+
+    def __init__(self, enum: type[Enum]) -> None:
+        self._enum = enum
+
+    def __getattr__(self, name: str) -> Enum:
+        try:
+            return member(object.__getattribute__(self, "_enum"), name)  # type: ignore[no-any-return]
+        except TraceError as error:
+            raise AttributeError(str(error)) from None

@@ -1,0 +1,54 @@
+"""Functions of run-time scalars, beyond Python's operators."""
+
+import builtins
+from typing import Any
+
+from ptoas.dsl import control as _control
+from ptoas.dsl import ops as _ops
+from ptoas.dsl.memory import Element as _Element
+from ptoas.dsl.values import DTYPES as _DTYPES
+from ptoas.dsl.values import no_such as _no_such
+
+__all__ = ["abs", "index_cast", "load", "max", "min", "select", "store"]
+
+abs = builtins.abs
+
+
+def max(a: object, b: object) -> Any:
+    return _control.call(builtins.max, a, b)
+
+
+def min(a: object, b: object) -> Any:
+    return _control.call(builtins.min, a, b)
+
+
+def select(condition: object, if_true: object, if_false: object) -> Any:
+    return _control.choose(condition, lambda: if_true, lambda: if_false)
+
+
+def index_cast(*arguments: Any) -> Any:
+    """`index_cast(value)` gives an index, and `index_cast(dtype, value)` that type."""
+    dtype, value = arguments if len(arguments) == 2 else (_DTYPES["index"], *arguments)
+    return dtype(value)
+
+
+def load(source: Any, offset: object = 0) -> Any:
+    """An element: `load(tile[row, col])` or `load(pointer, offset)`."""
+    if isinstance(source, _Element):
+        return _ops.build("tgetval", source.tile, _moved(source, offset))
+    return _ops.build("load_scalar", source, offset)
+
+
+def store(value: object, target: Any, offset: object = 0) -> None:
+    if isinstance(target, _Element):
+        _ops.build("tsetval", target.tile, _moved(target, offset), value)
+    else:
+        _ops.build("store_scalar", target, offset, value)
+
+
+def _moved(element: _Element, offset: Any) -> object:
+    return element.offset if isinstance(offset, int) and not offset else offset + element.offset
+
+
+def __getattr__(name: str) -> Any:
+    raise AttributeError(_no_such("scalar has no", name, __all__))

@@ -1,0 +1,79 @@
+"""Each mistake is reported at its Python line, which is marked `# here`."""
+
+import re
+import runpy
+import textwrap
+
+import numpy as np
+import pytest
+
+import ptoas
+
+HEAD = """\
+from ptoas.dsl import pto, scalar
+def plain(n):
+    for _ in range(n): pass
+@pto.jit(target="a3", insert_sync={sync})
+def kernel(x: pto.ptr(pto.f32), n: pto.i32):
+    view, tile = pto.make_tensor_view(x, [8, 8]), pto.alloc_tile([8, 8], pto.f32)
+"""
+
+
+def error_of(tmp_path, body, action, sync=True):
+    path = tmp_path / "kernel.py"
+    path.write_text(text := HEAD.format(sync=sync) + textwrap.indent(body, "    ") + "\n")
+    with pytest.raises(ptoas.KernelError) as caught:
+        action(runpy.run_path(str(path))["kernel"])
+    number, line = next(each for each in enumerate(text.splitlines(), 1) if "# here" in each[1])
+    assert re.search(rf"kernel\.py:{number}:\d+", str(caught.value).splitlines()[0])
+    assert not [entry for entry in caught.traceback if "dsl" in entry.path.parts and "test" not in entry.path.parts]
+    assert line in str(caught.value) or "(from " in str(caught.value)
+    return str(caught.value).splitlines()[0]
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("pto.tile.rowsun(tile, tile) # here", "did you mean 'rowsum'"),
+        ("pto.aloc_tile([8], pto.f32) # here", "did you mean 'alloc_tile'"),
+        ("pto.rowsum(tile, tile) # here", "did you mean 'pto.tile.rowsum'"),
+        ("pto.alloc_tile([8], pto.f32, valid_shap=[1]) # here", "did you mean 'valid_shape'"),
+        ("pto.tile.cvt(tile, tile, rmode='FLOR') # here", "FLOOR"),
+        ("tile.fil(0) # here", "did you mean 'fill'"),
+        ("tiel.fill(0) # here", "did you mean 'tile'"),
+        ("pto.tile.fillpad(tile, tile, mode='expand') # here", "has no argument 'mode'"),
+        ("pto.tile.add(tile, tile) # here", "lacks 'dst'"),
+        ("pto.tile.add(tile, 1, tile) # here", "'src1' of pto.tadd: it cannot be 1"),
+        ("pto.alloc_tile([n, 8], pto.f32) # here", "compile-time integers"),
+        ("pto.alloc_tile([8, 8], pto.f32, valid_shape=[9, 8]) # here", "exceeds"),
+        ("pto.partition_view(view, [0.5, 0], [1, 1]) # here", "expected an integer"),
+        ("for i in range(n):\n    break # here", "'break' cannot leave the run-time loop at line 7"),
+        ("while n:\n    continue # here", "'continue' cannot leave"),
+        ("for i in range(4):\n    return # here", "'return' cannot leave"),
+        ("for i in (1, 2):\n    if n:\n        break # here", "'break' cannot leave the run-time if at line 8"),
+        ("assert n > 0 # here", "cannot be a Python bool"),
+        ("plain(n) # here", "@pto.func"),
+        ("for i in range(2):\n    [tile, tile][i].fill(0) # here", "pto.static_range"),
+        ("if n:\n    y = 1\ntile.fill(y) # here", "'y' is set only on some paths"),
+        ("for i in range(n):\n    pass\ntile.fill(i) # here", "'i' is set only on some paths"),
+        ("pad = 'zero'\nfor i in range(n):\n    print(pad) # here\n    pad = 'min'", "'pad' is 'zero' or 'min'"),
+        ("seen = []\nfor i in range(n): # here\n    seen.append(i)", "'seen' gains or loses entries"),
+        ("with pto.for_(0, n) as i:\n    pass\ntile.fill(i) # here", "has ended"),
+        ("while (n := n - 1): # here\n    pass", "cannot assign 'n'"),
+        ("1 // 0 # here", "ZeroDivisionError"),
+        ("pto.tile.add(tile, pto.alloc_tile([8, 8], pto.i32), tile) # here", "'pto.tadd' op"),
+        ("big = pto.alloc_tile([512, 512], pto.f32) # here\nbig.fill(0)", "vec"),
+    ],
+)
+def test_a_compile_error(tmp_path, body, message):
+    assert message in error_of(tmp_path, body, lambda kernel: kernel.output())
+
+
+def test_a_fault_of_the_proof(tmp_path):
+    body = "pto.tile.load(view, tile)\npto.tile.abs(tile, tile) # here"
+    assert "pto.tabs" in error_of(tmp_path, body, lambda kernel: kernel.check(), sync=False)
+
+
+def test_a_fault_of_a_run(tmp_path):
+    body = "pto.tile.load(view, tile) # here\npto.tile.store(tile, view)"
+    assert "pto.tload" in error_of(tmp_path, body, lambda kernel: kernel(np.zeros(8, np.float32), 0))
