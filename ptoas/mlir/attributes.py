@@ -199,7 +199,7 @@ class _DenseArray(Attribute):
         return len(self.xdsl)
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self.xdsl.get_values())
+        yield from self.xdsl.get_values()
 
     def __getitem__(self, index: int) -> Any:
         return self.xdsl.get_values()[index]

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from xdsl import ir
 from xdsl.dialects import builtin
-from xdsl.irdl import ConstraintContext, IRDLOperation, OpDef, VariadicDef
+from xdsl.irdl import IRDLOperation, OpDef, VariadicDef, VerificationContext
 from xdsl.utils.exceptions import VerifyException
 
 from ptoas.dialects.diagnostics import suggestion
@@ -19,10 +19,12 @@ from ptoas.mlir.attributes import Attribute
 from ptoas.mlir.context import Location, definitions
 from ptoas.mlir.lists import ValueList
 from ptoas.mlir.operations import InsertionPoint, Operation, Value, xdsl_value, xdsl_values
-from ptoas.mlir.signatures import Parameter, attribute_from, parameters, python_name
+from ptoas.mlir.signatures import RESULT_NAMES, Parameter, attribute_from, parameters, positional_names, python_name
 from ptoas.mlir.types import Type, xdsl_types
 
 Ip = InsertionPoint | bool | None
+Parts = dict[str, Any]
+"""By name: the xDSL values of each operand, as a sequence, and then each attribute."""
 
 _RESULT_ALIASES = ("result", "results", "results_", "result_type", "out")
 _lock = RLock()
@@ -85,10 +87,10 @@ class OpView(Operation):
             attributes[SEGMENT_SIZES] = builtin.DenseArrayBase.from_list(builtin.i32, list(map(len, groups.values())))
         return cls._op_type.create(
             operands=[value for group in groups.values() for value in group],
-            result_types=cls._inferred_types(groups) if result_types is None else result_types,
+            result_types=cls._inferred_types({**groups, **attributes}) if result_types is None else result_types,
             properties={name: attributes.pop(name) for name in cls._definition.properties if name in attributes},
             attributes=attributes,
-            regions=[ir.Region() for _ in cls._definition.regions],
+            regions=[ir.Region() for _, region in cls._definition.regions if not isinstance(region, VariadicDef)],
         )
 
     @classmethod
@@ -96,10 +98,7 @@ class OpView(Operation):
         names = [each.name for each in cls._parameters]
         for name in named.keys() - names:
             raise TypeError(f"has no parameter '{name}'{suggestion(name, names)}")
-        # Upstream requires a few attributes that we can do without.
-        order = [each.name for each in cls._parameters if not each.is_optional]
-        if len(args) > len(order):
-            order = [each.name for each in cls._parameters if not each.is_optional or each.is_positional]
+        order = positional_names(cls._op_type, cls._parameters, len(args))
         if len(args) > len(order):
             raise TypeError(f"takes {len(order)} arguments by position, not {len(args)}")
         for name in named.keys() & order[: len(args)]:
@@ -118,7 +117,8 @@ class OpView(Operation):
         while args and (isinstance(args[0], Type) or (args[0] is None and not taken)):
             taken.append(args.pop(0))
         own = {each.name for each in cls._parameters}
-        taken += [named.pop(name) for name in (*dict(results), *_RESULT_ALIASES) if name in named and name not in own]
+        keys = (*dict(results), *_RESULT_ALIASES, RESULT_NAMES.get(cls.OPERATION_NAME, ""))
+        taken += [named.pop(name) for name in keys if name in named and name not in own]
         types = [each for group in taken for each in (group if isinstance(group, list | tuple) else [group])]
         if types in ([], [None]):
             return None
@@ -127,13 +127,13 @@ class OpView(Operation):
         return xdsl_types(types, "each result type")
 
     @classmethod
-    def _inferred_types(cls, operands: dict[str, Sequence[ir.SSAValue]]) -> list[ir.Attribute]:
+    def _inferred_types(cls, parts: Parts) -> list[ir.Attribute]:
         """What the definition fixes, or ties to an operand's type."""
-        known = ConstraintContext()
+        known = VerificationContext()
         for name, operand in cls._definition.operands:
             if operand.constr.variables() and not isinstance(operand, VariadicDef):
                 with suppress(VerifyException):
-                    operand.constr.verify([value.type for value in operands[name]], known)
+                    operand.constr.verify([value.type for value in parts[name]], known)
         types: list[ir.Attribute] = []
         for _, result in cls._definition.results:
             if isinstance(result, VariadicDef):
@@ -167,6 +167,8 @@ def _add_accessors(view: type[OpView]) -> None:
 
     accessors = {name: part(name) for name, _ in (*view._definition.results, *view._definition.regions)}
     accessors |= {each.name: part(each.field) if each.is_operand else attribute(each) for each in view._parameters}
+    if alias := RESULT_NAMES.get(view.OPERATION_NAME):
+        accessors[alias] = part(view._definition.results[0][0])
     for name, accessor in accessors.items():
         if not hasattr(view, name):
             setattr(view, name, accessor)
@@ -175,7 +177,7 @@ def _add_accessors(view: type[OpView]) -> None:
 def _class_name(op_type: type[ir.Operation]) -> str:
     """xDSL's `AddiOp` is MLIR's `AddIOp`."""
     if not op_type.name.startswith("arith."):
-        return op_type.__name__
+        return next(base.__name__ for base in op_type.__mro__ if not base.__name__.startswith("_"))
     return re.sub(r"[if](?=Op$)|n(?=umf)", lambda match: match[0].upper(), op_type.__name__)
 
 
@@ -211,7 +213,8 @@ def function_for(view: type[OpView]) -> Callable[..., Any]:
 
 
 def _ops(dialect: str) -> list[type[ir.Operation]]:
-    return [op for op in list(definitions().loaded_ops) if op.dialect_name() == dialect]
+    loaded = list(definitions().loaded_ops)
+    return [op for op in loaded if op.dialect_name() == dialect and issubclass(op, IRDLOperation)]
 
 
 def builder_names(dialect: str) -> list[str]:
@@ -228,7 +231,7 @@ def find_builder(dialect: str, name: str) -> Any:
         for op in _ops(dialect):
             if name == _function_name(op):
                 return function_for(view_class(op))
-            if name.endswith("Op") and name.lower() == op.__name__.lower():
+            if name.endswith("Op") and name.lower() == _class_name(op).lower():
                 return view_class(op)
     hint = "" if name.startswith("_") else suggestion(name, builder_names(dialect))
     raise AttributeError(f"the {dialect} dialect has no '{name}'{hint}")

@@ -77,22 +77,17 @@ class Scope:
 
     @classmethod
     def innermost(cls) -> Self | None:
-        """A context hides the locations and insertion points around it, so that modules stay apart."""
-        for scope in reversed(_entered.get()):
-            if isinstance(scope, cls):
-                return scope
-            if isinstance(scope, Context) and _entered.get().count(scope) == 1:
-                break
-        return None
+        return next((scope for scope in reversed(_entered.get()) if isinstance(scope, cls)), None)
 
     def __enter__(self) -> Self:
         _entered.set((*_entered.get(), self))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if not (entered := _entered.get()) or entered[-1] is not self:
-            raise RuntimeError(f"this {type(self).__name__} is not the innermost one entered")
-        _entered.set(entered[:-1])
+        """Also leaves what a generator, such as `scf.for_`, entered since and has not left."""
+        entered = _entered.get()
+        if places := [index for index, scope in enumerate(entered) if scope is self]:
+            _entered.set(entered[: places[-1]])
 
 
 class Context(Scope):
@@ -118,9 +113,9 @@ def definitions() -> PTOContext:
 
 
 def parsed(text: str, parse: Callable[[PTOParser], T]) -> T:
-    parser_text = expect(text, str, "the text")
+    expect(text, str, "the text")
     try:
-        parser = PTOParser(definitions(), Source("<text>", parser_text))
+        parser = PTOParser(definitions(), Source("<text>", text))
         result = parse(parser)
         if parser.pos < len(text.rstrip()):
             parser.raise_error("expected the end of the text")

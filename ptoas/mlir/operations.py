@@ -7,8 +7,10 @@ from typing import IO, Any, NamedTuple, Self
 
 from xdsl import ir
 from xdsl.dialects import builtin
+from xdsl.irdl import IRDLOperation, VariadicDef
 from xdsl.traits import IsTerminator
 
+from ptoas.dialects.pto.base import SEGMENT_SIZES
 from ptoas.mlir import text
 from ptoas.mlir.attributes import Attribute, xdsl_attribute
 from ptoas.mlir.context import Context, Handle, Location, MLIRError, Scope, definitions, expect, location_of_new_op
@@ -112,7 +114,7 @@ class Block(Handle[ir.Block]):
         return Region._of(expect(self.xdsl.parent, ir.Region, "the block's parent"))
 
     @property
-    def owner(self) -> "Operation":
+    def owner(self) -> Any:
         return self.region.owner
 
     @property
@@ -195,6 +197,7 @@ class Operation(Handle[Any]):
             successors=[expect(block, Block, "each successor").xdsl for block in successors or ()],
             regions=[ir.Region() for _ in range(regions)],
         )
+        _supply_segment_sizes(op)
         view = Operation.wrap(op)
         view._place(op, loc, ip)
         return view
@@ -331,3 +334,13 @@ class InsertionPoint(Scope):
 
 def _is_terminated(block: Block) -> bool:
     return (last := block.xdsl.last_op) is not None and last.has_trait(IsTerminator, value_if_unregistered=False)
+
+
+def _supply_segment_sizes(op: ir.Operation) -> None:
+    """Only if the operands can be grouped in one way."""
+    if isinstance(op, IRDLOperation) and SEGMENT_SIZES in properties_of(type(op)):
+        is_single = [not isinstance(operand, VariadicDef) for _, operand in op.get_irdl_definition().operands]
+        spare = len(op.operands) - sum(is_single)
+        if spare == 0 or (spare > 0 and is_single.count(False) == 1):
+            sizes = [1 if single else spare for single in is_single]
+            op.properties.setdefault(SEGMENT_SIZES, builtin.DenseArrayBase.from_list(builtin.i32, sizes))

@@ -14,6 +14,7 @@ from xdsl.irdl import AttrConstraint, OpDef, OptionalDef, VariadicDef
 from xdsl.utils.exceptions import VerifyException
 
 from ptoas.dialects.pto.base import SEGMENT_SIZES
+from ptoas.dialects.pto.dps import DpsOp
 from ptoas.mlir.attributes import Attribute
 from ptoas.mlir.enums import member_of
 from ptoas.mlir.types import Type
@@ -50,6 +51,16 @@ _REQUIRED_UPSTREAM = {
     "pto.initialize_l2l_pipe": ("slot_num",),
     "pto.initialize_l2g2l_pipe": ("slot_num",),
 }
+"""The attributes that we can do without, and scripts may give by position."""
+
+RESULT_NAMES = {
+    "pto.declare_tile": "tile",
+    "pto.tile_buf_addr": "dst",
+    "pto.tgetval": "dst",
+    "pto.initialize_l2l_pipe": "pipe",
+    "pto.initialize_l2g2l_pipe": "pipe",
+}
+"""Upstream's, where they are not ours."""
 
 _INTEGERS = (builtin.i32, builtin.i64, builtin.i8, builtin.i16, builtin.i1, builtin.IndexType())
 
@@ -87,6 +98,25 @@ def parameters(definition: OpDef) -> list[Parameter]:
     return [
         Parameter(python_name(leading.get(field, field)), field, fields[field], field in operands, field in required)
         for field in {**leading, **fields}
+    ]
+
+
+def positional_names(op_type: type[ir.Operation], all_parameters: list[Parameter], count: int) -> list[str]:
+    """What `count` arguments stand for. If there are too many for MLIR's rule, they follow `ins` and `outs`."""
+    required = [each.name for each in all_parameters if not each.is_optional]
+    if count <= len(required):
+        return required
+    widened = [each.name for each in all_parameters if not each.is_optional or each.is_positional]
+    if count <= len(widened) or not issubclass(op_type, DpsOp):
+        return widened
+    names = {each.field: each.name for each in all_parameters}
+    written = [names[field] for field in (*getattr(op_type, "INS", ()), *op_type.OUTS) if field in names]
+    extra = [name for name in written if name not in required][: count - len(required)]
+    if not extra:
+        return required
+    return [
+        *(name for name in written if name in required + extra),
+        *(name for name in required if name not in written),
     ]
 
 
@@ -128,6 +158,7 @@ def attribute_from(value: object, parameter: Parameter) -> ir.Attribute | None:
         return held
     if value is False and constraint.get_bases() == {builtin.UnitAttr}:
         return None
-    if (found := next(filter(constraint.verifies, _readings(value, constraint)), None)) is None:
-        raise ValueError(f"cannot be {value!r}")
-    return found
+    for reading in _readings(value, constraint):
+        if constraint.verifies(reading):
+            return reading
+    raise ValueError(f"cannot be {value!r}")

@@ -9,7 +9,7 @@ from xdsl.dialects import arith as _arith
 from xdsl.dialects import builtin as _builtin
 
 from ptoas.mlir.attributes import Attribute, DenseElementsAttr, FloatAttr, IntegerAttr
-from ptoas.mlir.builders import Ip, OpView, dialect_getattr
+from ptoas.mlir.builders import Ip, OpView, Parts, dialect_getattr
 from ptoas.mlir.context import Location
 from ptoas.mlir.dialects.builtin import builder_or_ir_name
 from ptoas.mlir.types import FloatType, IndexType, ShapedType, Type, xdsl_type
@@ -70,8 +70,8 @@ class CmpFOp(_Comparison):
 
 class _LikeLastOperand(OpView):
     @classmethod
-    def _inferred_types(cls, operands: dict[str, Sequence[_xdsl.SSAValue]]) -> list[_xdsl.Attribute]:
-        return [list(operands.values())[-1][0].type]
+    def _inferred_types(cls, parts: Parts) -> list[_xdsl.Attribute]:
+        return [parts[cls._definition.operands[-1][0]][0].type]
 
 
 class SelectOp(_LikeLastOperand):

@@ -121,7 +121,8 @@ class CallOp(OpView):
         ip: Ip = None,
     ) -> None:
         if isinstance(first, FuncOp):
-            first, second, third = first.type.results, first.name.value, second
+            second, third = first.name.value, second
+            first = first.type.results
         super().__init__(expect(first, list, "the result types"), callee=second, arguments=third or [], loc=loc, ip=ip)
 
 

@@ -12,7 +12,7 @@ from ptoas.dialects.pto.base import constant_of
 from ptoas.dialects.pto.pipe_names import SyncOpType as _SyncOpType
 from ptoas.dialects.pto.target import Pipe as _Pipe
 from ptoas.mlir.attributes import Attribute, EnumAttr
-from ptoas.mlir.builders import OpView, dialect_getattr, find_builder
+from ptoas.mlir.builders import OpView, Parts, dialect_getattr, find_builder
 from ptoas.mlir.context import Context, definitions, expect
 from ptoas.mlir.dialects import _pto_types
 from ptoas.mlir.dialects._pto_types import TileConfig as TileConfig
@@ -20,7 +20,9 @@ from ptoas.mlir.enums import member_of, numbered
 from ptoas.mlir.operations import Operation, Value
 from ptoas.mlir.types import Type
 
-_ENUM_NAMES = {"PIPE": _Pipe, "EVENT": _attributes.Event, "FunctionKernelKind": _attributes.KernelKind}
+_ENUM_NAMES: dict[str, Any] = {"PIPE": _Pipe, "EVENT": _attributes.Event, "FunctionKernelKind": _attributes.KernelKind}
+_ENUMS_OF_CONSTANTS: list[Any] = [_SyncOpType, _attributes.Event, _Pipe]
+"""Those whose members are names of the module too, as `pto.TLOAD` is."""
 
 
 def register_dialect(context: Context | None = None, load: bool = True) -> None:
@@ -35,8 +37,8 @@ def get_op_result_or_value(value: Operation | Value) -> Value:
 
 class _LikeFirstOperand(OpView):
     @classmethod
-    def _inferred_types(cls, operands: dict[str, Sequence[_xdsl.SSAValue]]) -> list[_xdsl.Attribute]:
-        return [next(iter(operands.values()))[0].type]
+    def _inferred_types(cls, parts: Parts) -> list[_xdsl.Attribute]:
+        return [next(iter(parts.values()))[0].type]
 
 
 class AddPtrOp(_LikeFirstOperand):
@@ -53,10 +55,30 @@ class PartitionViewOp(OpView):
     OPERATION_NAME = "pto.partition_view"
 
     @classmethod
-    def _inferred_types(cls, operands: dict[str, Sequence[_xdsl.SSAValue]]) -> list[_xdsl.Attribute]:
-        view = expect(operands["source"][0].type, _types.ViewType, "the source's type")
-        sizes = tuple(map(constant_of, operands["sizes"]))
+    def _inferred_types(cls, parts: Parts) -> list[_xdsl.Attribute]:
+        view = expect(parts["source"][0].type, _types.ViewType, "the source's type")
+        sizes = tuple(map(constant_of, parts["sizes"]))
         return [_types.PartitionTensorViewType(_types.Array(sizes, view.data.dtype))]
+
+
+def _valid_size(given: Sequence[_xdsl.SSAValue], size: int) -> int | None:
+    valid = constant_of(given[0]) if given else size
+    return None if valid is None else min(valid, size)
+
+
+class SubViewOp(OpView):
+    """Without a result type, the window is valid throughout, or as far as `valid_row` and `valid_col` say."""
+
+    OPERATION_NAME = "pto.subview"
+
+    @classmethod
+    def _inferred_types(cls, parts: Parts) -> list[_xdsl.Attribute]:
+        source = expect(parts["source"][0].type, _types.TileBufType, "the source's type").data
+        rows, cols = (size.value.data for size in parts["sizes"])
+        valid_rows, valid_cols = (
+            _valid_size(given, size) for given, size in ((parts["valid_row"], rows), (parts["valid_col"], cols))
+        )
+        return [_types.TileBufType(source._replace(rows=rows, cols=cols, valid_rows=valid_rows, valid_cols=valid_cols))]
 
 
 def _build(op: str, *args: object, **named: object) -> Any:
@@ -127,7 +149,7 @@ def _define_types_and_attributes() -> None:
 
 
 def _find(dialect: str, name: str) -> Any:
-    constants = {each.name: each for enum in (_SyncOpType, _attributes.Event, _Pipe) for each in numbered(enum)}
+    constants = {each.name: each for enum in _ENUMS_OF_CONSTANTS for each in numbered(enum)}
     if name == "__all__":
         return [*find_builder(dialect, name), *_ENUM_NAMES, *constants]
     if name in _ENUM_NAMES:

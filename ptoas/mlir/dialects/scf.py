@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from xdsl.ir import Region as _Region
+
 from ptoas.mlir.builders import Ip, OpView, dialect_getattr, results_or_op
 from ptoas.mlir.context import Location
 from ptoas.mlir.dialects.arith import ConstantOp
@@ -78,6 +80,18 @@ class WhileOp(OpView):
 
     before = property(lambda self: self.regions[0])
     after = property(lambda self: self.regions[1])
+
+
+class IndexSwitchOp(OpView):
+    OPERATION_NAME = "scf.index_switch"
+
+    def __init__(self, results_: Sequence[Type], arg: object, cases: Any, num_caseRegions: int, **place: Any) -> None:
+        super().__init__(list(results_), arg, cases, **place)
+        for _ in range(num_caseRegions):
+            self.xdsl.add_region(_Region())
+
+    defaultRegion = property(lambda self: self.regions[0])
+    caseRegions = case_regions = property(lambda self: self.regions[1:])
 
 
 def for_(
