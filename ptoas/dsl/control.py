@@ -77,7 +77,7 @@ class If(_Statement):
             current().blocks.append(arm)
             emit(scf.YieldOp(*flattened([*(each[number] for _, each, _ in merged), values[number]], forms)))
             current().blocks.pop()
-        op = emit(scf.IfOp(self._condition, types_in(forms), *map(Region, self._arms)))
+        op = emit(scf.IfOp(self._condition, types_in(forms), Region(self._arms[0]), Region(self._arms[1])))
         *results, result = rebuilt(iter(op.results), forms)
         for (slot, _, _), value in zip(merged, results, strict=True):
             slot.set(value)

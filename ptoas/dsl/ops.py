@@ -89,7 +89,7 @@ def _snake(name: str) -> str:
 
 def _fields(kind: type[PTOOp]) -> dict[str, tuple[str, OperandDef | PropertyDef]]:
     definition = kind.get_irdl_definition()
-    fields = [*definition.operands, *definition.properties.items()]
+    fields: list[tuple[str, OperandDef | PropertyDef]] = [*definition.operands, *definition.properties.items()]
     return {_snake(name): (name, field) for name, field in fields if name != SEGMENT_SIZES}
 
 

@@ -44,7 +44,7 @@ def _definitions(source: str) -> dict[tuple[str, int], ast.FunctionDef]:
         nodes = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef)]
     except SyntaxError:
         return {}
-    return {(node.name, min(each.lineno for each in (node, *node.decorator_list))): node for node in nodes}
+    return {(node.name, node.decorator_list[0].lineno if node.decorator_list else node.lineno): node for node in nodes}
 
 
 def _code_in(code: CodeType, name: str) -> CodeType:

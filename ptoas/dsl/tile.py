@@ -1,5 +1,6 @@
 """`pto.tile`: each op `pto.tNAME` of the dialect, as `NAME`."""
 
+import keyword as _keyword
 from typing import Any
 
 from ptoas.dsl import ops as _ops
@@ -15,7 +16,7 @@ def _names() -> dict[str, str]:
 
 
 def __dir__() -> list[str]:
-    return sorted({*__all__, *_names()})
+    return sorted({*__all__, *_names()}.difference(_keyword.kwlist))
 
 
 def __getattr__(name: str) -> Any:

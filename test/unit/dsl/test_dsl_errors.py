@@ -35,6 +35,7 @@ def error_of(tmp_path, body, action, sync=True):
     ("body", "message"),
     [
         ("pto.tile.rowsun(tile, tile) # here", "did you mean 'rowsum'"),
+        ("pto.tile.ad(tile, tile, tile) # here", "did you mean 'add'"),
         ("pto.aloc_tile([8], pto.f32) # here", "did you mean 'alloc_tile'"),
         ("pto.rowsum(tile, tile) # here", "did you mean 'pto.tile.rowsum'"),
         ("pto.alloc_tile([8], pto.f32, valid_shap=[1]) # here", "did you mean 'valid_shape'"),
