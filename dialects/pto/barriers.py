@@ -116,7 +116,7 @@ class FenceBarrierAllOp(PTOOp):
         return cls.make({}, attributes=parser.parse_optional_attr_dict() | {"scope": scope})
 
     def print(self, printer: Printer) -> None:
-        printer.print_string(f" {self.scope}")
+        printer.print_string(f" <{self.scope.data}>")
         printer.print_op_attributes(self.attributes)
 
 

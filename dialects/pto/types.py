@@ -21,7 +21,7 @@ from ptoas.dialects.pto.tile import ACC_FRACTAL, SCALE_FRACTAL, Tile, shape_text
 E = TypeVar("E", bound=StrEnum)
 Shape = tuple[int | None, ...]
 
-_HARDWARE_SPACE_NAMES = {
+HARDWARE_SPACE_NAMES = {
     "ub": Space.VEC,
     "l1": Space.MAT,
     "l0a": Space.LEFT,
@@ -33,8 +33,8 @@ _HARDWARE_SPACE_NAMES = {
 
 
 def _parse_space(parser: AttrParser) -> Space:
-    name = parser.parse_optional_keyword_in(_HARDWARE_SPACE_NAMES)
-    return _HARDWARE_SPACE_NAMES[name] if name else parse_member(parser, Space)
+    name = parser.parse_optional_keyword_in(HARDWARE_SPACE_NAMES)
+    return HARDWARE_SPACE_NAMES[name] if name else parse_member(parser, Space)
 
 
 def _parse_dtype(parser: AttrParser) -> str:
@@ -126,7 +126,7 @@ def _parse_tile_fields(parser: AttrParser, keys: dict[str, Callable[[AttrParser]
     return fields
 
 
-def _tile_fault(tile: Tile) -> str | None:
+def tile_fault(tile: Tile) -> str | None:
     if tile.space is Space.GM:
         return "a tile lives on the chip, not in gm"
     if not tile.rows or not tile.cols:
@@ -148,7 +148,7 @@ def _tile_from(parser: AttrParser, fields: dict[str, Any], position: int) -> Til
         # Each arch has one order of boxes in this memory, and front ends write either for both.
         layout["blayout"] = BLayout.ColMajor if arch is Arch.A5 else BLayout.RowMajor
     tile = Tile(fields["loc"], fields["dtype"], rows, cols, valid_rows, valid_cols, **layout)
-    if fault := _tile_fault(tile):
+    if fault := tile_fault(tile):
         parser.raise_error(fault, position)
     return tile
 

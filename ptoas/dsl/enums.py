@@ -3,7 +3,7 @@
 from enum import Enum
 from typing import TypeVar
 
-from ptoas.dialects.pto.types import _HARDWARE_SPACE_NAMES
+from ptoas.dialects.pto.types import HARDWARE_SPACE_NAMES
 from ptoas.dsl.trace import TraceError
 from ptoas.dsl.values import described, no_such
 
@@ -21,7 +21,7 @@ def member(enum: type[E], word: object) -> E:
     if not isinstance(word, str):
         raise TraceError(f"expected a {enum.__name__}, not {described(word)}")
     members = {_key(spelling): each for each in enum for spelling in (each.name, each.value)}
-    members |= {name: space for name, space in _HARDWARE_SPACE_NAMES.items() if isinstance(space, enum)}
+    members |= {name: space for name, space in HARDWARE_SPACE_NAMES.items() if isinstance(space, enum)}
     if _key(word) not in members:
         raise TraceError(no_such(f"{enum.__name__} has no", word, [each.name for each in enum]))
     return members[_key(word)]

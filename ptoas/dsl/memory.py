@@ -144,7 +144,7 @@ def _tile_type(tile: geometry.Tile) -> types.TileBufType:
     _typed(tile.shape)
     if tile.dtype not in DTYPE_BYTES:
         raise TraceError(f"a tile cannot hold {tile.dtype}")
-    if fault := types._tile_fault(tile):
+    if fault := types.tile_fault(tile):
         raise TraceError(fault)
     return types.TileBufType(tile)
 

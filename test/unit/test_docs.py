@@ -25,3 +25,10 @@ def test_each_pass_and_flag_is_described(capfd):
     flags = re.findall(r"^  (--(?!mlir)[\w-]+)", capfd.readouterr().out, re.MULTILINE)
     assert len(flags) > 10
     assert [name for name in (*PASSES, *flags) if name not in manual] == []
+
+
+def test_the_example_in_the_readme_runs(tmp_path, capfd):
+    (example,) = re.findall(r"```python\n(.*?)```", (DOCS.parent / "README.md").read_text(), re.DOTALL)
+    (script := tmp_path / "example.py").write_text(example)
+    runpy.run_path(str(script))
+    assert "TEXP(" in capfd.readouterr().out

@@ -134,7 +134,7 @@ def test_python_gets_the_dumps_that_its_flags_ask_for(capsys):
 
 
 def test_the_example_in_the_manual_runs(monkeypatch):
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "simulator.md").read_text(), re.DOTALL)
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)
     monkeypatch.chdir(ROOT)
     exec(example, names := {})
     assert (names["total"] == 2).all()
