@@ -1,20 +1,20 @@
 """Device loops and branches: what the statements of a rewritten function call."""
 
-import builtins
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from typing import Any
 
 from xdsl.dialects import scf
 from xdsl.ir import Block, Region, SSAValue
 
-from ptoas.dsl.numbers import BOOL, INDEX, Scalar, binary, convert, dtype_for, known, truth
+from ptoas.dsl.numbers import INDEX, Scalar, convert, known, truth
 from ptoas.dsl.trace import TraceError, current, emit
 from ptoas.dsl.values import described, type_named
-from ptoas.dsl.variables import Fixed, Form, Variables, flattened, form_of, rebuilt, same, types_in
+from ptoas.dsl.variables import Fixed, Form, Variables, flattened, form_of, rebuilt, same, types_in, variable
 
 Scope = Callable[[], object]
 """A closure over the variables of the function. It is never called."""
+
+_MOST_GUARDED_PASSES = 256
 
 
 class _Statement:
@@ -26,7 +26,22 @@ class _Statement:
 
     def leave(self, keyword: str) -> None:
         if self.is_device:
-            raise TraceError(f"'{keyword}' cannot leave {self.where}; put the rest under an if, or use a while loop")
+            reason = "" if keyword == "return" else " when the loop has a jump in a try or with block"
+            raise TraceError(f"'{keyword}' cannot leave {self.where}{reason}; put the rest under an if")
+
+
+class With(_Statement):
+    """It is the device's if it opens a block, as `pto.for_` does."""
+
+    NOUN = "block"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._depth = len(current().blocks)
+
+    def leave(self, keyword: str) -> None:
+        self.is_device = len(current().blocks) > self._depth
+        super().leave(keyword)
 
 
 class If(_Statement):
@@ -89,8 +104,21 @@ class _Loop(_Statement):
 
     NOUN = "loop"
 
-    def _watch(self, scope: Scope) -> None:
-        self._variables = Variables(scope)
+    def __init__(self, scope: Scope, goes: str | None) -> None:
+        """`goes` names the variable that a `break` makes false."""
+        super().__init__()
+        self._scope, self._goes = scope, goes and variable(scope, goes)
+
+    def _is_unbroken(self) -> Any:
+        return self._goes.get() if self._goes else True
+
+    def _start_body(self, values: Iterable[SSAValue]) -> None:
+        self._assign(values)
+        if self._goes:
+            self._goes.set(True)
+
+    def _watch(self) -> None:
+        self._variables = Variables(self._scope)
         self._versions: dict[int, list[Any]] = {}
         self._forms: dict[int, Form] = {}
 
@@ -105,7 +133,7 @@ class _Loop(_Statement):
         for number in self._versions.keys() - self._forms.keys():
             slots[number].lose(self._versions[number][:2], self.where)
 
-    def _end_body(self) -> bool:
+    def _end_body(self, *leading: SSAValue) -> bool:
         """Closes the body's block. False if the body must be traced again."""
         before, after = self._variables.before, self._variables.take(self.where)
         is_settled = True
@@ -123,7 +151,7 @@ class _Loop(_Statement):
                 is_settled &= number in self._forms and _outline(form) == _outline(self._forms[number])
                 self._forms[number] = form
         if is_settled:
-            emit(scf.YieldOp(*flattened([after[number] for number in self._forms], self._form)))
+            emit(scf.YieldOp(*leading, *flattened([after[number] for number in self._forms], self._form)))
         current().blocks.pop()
         return is_settled
 
@@ -162,37 +190,52 @@ def iterable(function: Callable[..., Any], *arguments: object) -> Any:
 
 
 class For(_Loop):
-    def __init__(self, items: Any, scope: Scope) -> None:
-        super().__init__()
-        self.is_device, self._items, self._scope = isinstance(items, Range), items, scope
+    def __init__(self, items: Any, scope: Scope, goes: str | None) -> None:
+        super().__init__(scope, goes)
+        self.is_device, self._items = isinstance(items, Range), items
 
     def __iter__(self) -> Iterator[Any]:
-        return self._passes(self._items) if self.is_device else iter(self._items)
+        return self._passes(self._items) if self.is_device else self._unrolled()
+
+    def _unrolled(self) -> Iterator[Any]:
+        guarded = 0
+        for item in self._items:
+            yield item
+            if (goes := self._is_unbroken()) is False:
+                return
+            guarded += isinstance(goes, Scalar)
+            if guarded > _MOST_GUARDED_PASSES and not isinstance(self._items, Sized):
+                raise TraceError("a run-time 'break' cannot stop Python from unrolling this loop; use range or while")
 
     def _passes(self, items: Range) -> Iterator[Any]:
-        self._watch(self._scope)
+        self._watch()
+        start, stop, step = items.bounds
         while True:
             body = Block(arg_types=[type_named(INDEX), *types_in(self._form)])
             current().blocks.append(body)
-            self._assign(body.args[1:])
+            self._start_body(body.args[1:])
             yield items.item(body.args[0])
-            if self._end_body():
+            can_break = self._is_unbroken() is not True
+            if self._end_body(*[(Scalar(body.args[0]) + Scalar(step)).ssa] if can_break else ()):
                 break
             body.drop_all_references()
-        start, stop, step = items.bounds
-        self._assign(emit(scf.ForOp(start, stop, step, self._initial(), body)).results)
+        initial = self._initial()
+        if not can_break:
+            self._assign(emit(scf.ForOp(start, stop, step, initial, body)).results)
+            return
+        current().blocks.append(test := Block(arg_types=body.arg_types))
+        self._assign(test.args[1:])
+        emit(scf.ConditionOp(((Scalar(test.args[0]) < Scalar(stop)) & self._is_unbroken()).ssa, *test.args))
+        current().blocks.pop()
+        self._assign(emit(scf.WhileOp([start, *initial], body.arg_types, Region(test), Region(body))).results[1:])
 
 
 class While(_Loop):
     """Python runs `while loop.goes_on() and loop.holds(condition)`. It is plain until a condition is a run-time one."""
 
-    def __init__(self, scope: Scope) -> None:
-        super().__init__()
-        self._scope = scope
-
     def goes_on(self) -> bool:
         if not self.is_device:
-            self._watch(self._scope)
+            self._watch()
         elif self._end_body():
             op = scf.WhileOp(self._initial(), types_in(self._form), Region(self._test), Region(self._body))
             self._assign(emit(op).results)
@@ -219,42 +262,5 @@ class While(_Loop):
         emit(scf.ConditionOp(truth(condition).ssa, *self._test.args))
         self._body: Block = Block(arg_types=self._test.arg_types)
         blocks[-1] = self._body
-        self._assign(self._body.args)
+        self._start_body(self._body.args)
         return True
-
-
-def choose(condition: object, then: Callable[[], object], otherwise: Callable[[], object]) -> Any:
-    """`then() if condition else otherwise()`"""
-    if not isinstance(condition, Scalar):
-        return then() if condition else otherwise()
-    branch = If(condition, then, otherwise)
-    return branch.end([value() for arm, value in ((True, then), (False, otherwise)) if branch.enters(arm)])
-
-
-def both(left: object, right: Callable[[], object]) -> Any:
-    return choose(left, right, lambda: left)
-
-
-def either(left: object, right: Callable[[], object]) -> Any:
-    return choose(left, lambda: left, right)
-
-
-def negation(value: object) -> Any:
-    return truth(value) ^ True if isinstance(value, Scalar) else not value
-
-
-def call(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-    """A call of a built-in function that has no hook for run-time values."""
-    is_extreme = function is builtins.min or function is builtins.max
-    if is_extreme and len(arguments) == 1 and not keywords:
-        arguments = (values := tuple(arguments[0]),)
-    else:
-        values = arguments
-    if keywords or not any(isinstance(value, Scalar) for value in values):
-        return function(*arguments, **keywords)
-    if is_extreme:
-        return reduce(lambda left, right: binary(function.__name__, left, right), values)
-    if len(values) == 1 and function in (int, float, bool):
-        wide = "f64" if dtype_for(values[0]) == "f64" else "f32"
-        return convert(values[0], {"int": INDEX, "float": wide, "bool": BOOL}[function.__name__], may_truncate=True)
-    return function(*arguments)

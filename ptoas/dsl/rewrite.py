@@ -1,4 +1,4 @@
-"""Rewrites a function's `if`, `for`, `while`, `and`, `or` and `not` into calls of `control`.
+"""Rewrites a function's `if`, `for`, `while`, `and`, `or` and `not` into calls of `control` and `expressions`.
 
 The statements stay in their function and keep their positions, so names and errors mean what they did.
 """
@@ -12,9 +12,10 @@ from functools import lru_cache
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
-from ptoas.dsl import control
+from ptoas.dsl import control, expressions
+from ptoas.dsl.jumps import flagged
 
-_CONTROL = "<control>"
+_CONTROL, _EXPRESSIONS = "<control>", "<expressions>"
 """Our names are no identifiers, so they clash with none of the user's."""
 _BUILT_IN = ("min", "max", "int", "float", "bool")
 
@@ -27,11 +28,12 @@ def rewritten(function: FunctionType, source: str) -> FunctionType:
     definition = _Rewriter().visit(deepcopy(found))
     definition.name, definition.decorator_list = "<kernel>", []
     outer: Any = ast.parse("def outer(): pass")
-    outer.body[0].args, outer.body[0].body = _parameters(_CONTROL, *code.co_freevars), [definition]
+    outer.body[0].args, outer.body[0].body = _parameters(_CONTROL, _EXPRESSIONS, *code.co_freevars), [definition]
     flags = code.co_flags & __future__.annotations.compiler_flag
     module = compile(ast.fix_missing_locations(outer), code.co_filename, "exec", flags, dont_inherit=True)
     inner = _code_in(_code_in(module, "outer"), definition.name).replace(co_name=code.co_name)
-    cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True)) | {_CONTROL: CellType(control)}
+    cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
+    cells |= {_CONTROL: CellType(control), _EXPRESSIONS: CellType(expressions)}
     closure = tuple(cells[name] for name in inner.co_freevars)
     result = FunctionType(inner, function.__globals__, code.co_name, function.__defaults__, closure)
     result.__kwdefaults__, result.__qualname__ = function.__kwdefaults__, function.__qualname__
@@ -105,11 +107,12 @@ class _Rewriter(ast.NodeTransformer):
 
     visit_AsyncFunctionDef = visit_ClassDef
 
-    def _scope(self, node: ast.stmt) -> ast.expr:
+    def _scope(self, node: ast.stmt, flag: str | None = None) -> ast.expr:
         """Naming a variable in a lambda makes it a cell, which `control` can read and write."""
         names = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
         names |= {each.name for each in ast.walk(node) if isinstance(each, ast.FunctionDef | ast.ClassDef)}
         names |= {each.name for each in ast.walk(node) if isinstance(each, ast.MatchAs) and each.name}
+        names |= {flag} if flag else set()
         return _later(ast.Tuple([_name(name) for name in sorted(names)], ast.Load()))
 
     def _block(self, statements: Sequence[ast.stmt], *inside: tuple[str, bool]) -> list[ast.stmt]:
@@ -133,17 +136,28 @@ class _Rewriter(ast.NodeTransformer):
         return _at(node, start, *arms, ast.Expr(_call(name, "end")))
 
     def visit_For(self, node: ast.For) -> list[ast.stmt]:
-        scope, items = self._scope(node), self.visit(node.iter)
+        loop = flagged(deepcopy(node))
+        scope, items = self._scope(node, loop.goes), self.visit(node.iter)
         if isinstance(items, ast.Call) and ast.unparse(items.func) == "range" and not items.keywords:
             items = ast.copy_location(_call(_CONTROL, "iterable", items.func, *items.args), items)
-        name, start = self._start("For", items, scope)
-        body = self._block(node.body, (name, True))
-        return _at(node, start, ast.For(node.target, _name(name), body, self._block(node.orelse)))
+        name, start = self._start("For", items, scope, ast.Constant(loop.goes))
+        body, orelse = self._block(loop.body, (name, True)), self._block(loop.orelse)
+        return _at(node, *loop.start, start, ast.For(loop.target or node.target, _name(name), body, orelse))
 
     def visit_While(self, node: ast.While) -> list[ast.stmt]:
-        name, start = self._start("While", self._scope(node))
-        test = ast.BoolOp(ast.And(), [_call(name, "goes_on"), _call(name, "holds", self.visit(node.test))])
-        return _at(node, start, ast.While(test, self._block(node.body, (name, True)), self._block(node.orelse)))
+        loop, condition = flagged(deepcopy(node)), node.test
+        name, start = self._start("While", self._scope(node, loop.goes), ast.Constant(loop.goes))
+        if loop.goes:
+            tested = _call(_EXPRESSIONS, "tested", condition)
+            condition = ast.copy_location(ast.BoolOp(ast.And(), [_name(loop.goes), tested]), condition)
+        test = ast.BoolOp(ast.And(), [_call(name, "goes_on"), _call(name, "holds", self.visit(condition))])
+        body, orelse = self._block(loop.body, (name, True)), self._block(loop.orelse)
+        return _at(node, *loop.start, start, ast.While(test, body, orelse))
+
+    def visit_With(self, node: ast.With) -> list[ast.stmt]:
+        name, start = self._start("With")
+        items = [self.visit(item) for item in node.items]
+        return _at(node, start, ast.With(items, self._block(node.body, (name, False))))
 
     def visit_Return(self, node: ast.Return | ast.Break | ast.Continue) -> list[ast.stmt]:
         checks = []
@@ -160,7 +174,7 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if _assigns(node):
             return node
-        return ast.copy_location(_call(_CONTROL, "choose", node.test, _later(node.body), _later(node.orelse)), node)
+        return ast.copy_location(_call(_EXPRESSIONS, "choose", node.test, _later(node.body), _later(node.orelse)), node)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
         self.generic_visit(node)
@@ -168,13 +182,13 @@ class _Rewriter(ast.NodeTransformer):
             return node
         *others, result = node.values
         for value in reversed(others):
-            result = _call(_CONTROL, "both" if isinstance(node.op, ast.And) else "either", value, _later(result))
+            result = _call(_EXPRESSIONS, "both" if isinstance(node.op, ast.And) else "either", value, _later(result))
         return ast.copy_location(result, node)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         self.generic_visit(node)
         is_not = isinstance(node.op, ast.Not)
-        return ast.copy_location(_call(_CONTROL, "negation", node.operand), node) if is_not else node
+        return ast.copy_location(_call(_EXPRESSIONS, "negation", node.operand), node) if is_not else node
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         """`a < b < c` is `a < b and b < c`, where `b` is evaluated once."""
@@ -184,7 +198,7 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
         if isinstance(node.func, ast.Name) and node.func.id in _BUILT_IN:
-            node.func, node.args = _call(_CONTROL, "call").func, [node.func, *node.args]
+            node.func, node.args = _call(_EXPRESSIONS, "call").func, [node.func, *node.args]
         return node
 
 
@@ -193,5 +207,5 @@ def _chain(left: ast.expr, operators: list[ast.cmpop], others: list[ast.expr]) -
         return ast.Compare(left, operators, others)
     first = ast.Compare(_name("<left>"), operators[:1], [_name("<right>")])
     rest = _chain(_name("<right>"), operators[1:], others[1:])
-    test = ast.Lambda(_parameters("<left>", "<right>"), _call(_CONTROL, "both", first, _later(rest)))
+    test = ast.Lambda(_parameters("<left>", "<right>"), _call(_EXPRESSIONS, "both", first, _later(rest)))
     return ast.Call(test, [left, others[0]], [])

@@ -3,7 +3,7 @@
 import builtins
 from typing import Any
 
-from ptoas.dsl import control as _control
+from ptoas.dsl import expressions as _expressions
 from ptoas.dsl import ops as _ops
 from ptoas.dsl.memory import Element as _Element
 from ptoas.dsl.values import DTYPES as _DTYPES
@@ -15,15 +15,15 @@ abs = builtins.abs
 
 
 def max(a: object, b: object) -> Any:
-    return _control.call(builtins.max, a, b)
+    return _expressions.call(builtins.max, a, b)
 
 
 def min(a: object, b: object) -> Any:
-    return _control.call(builtins.min, a, b)
+    return _expressions.call(builtins.min, a, b)
 
 
 def select(condition: object, if_true: object, if_false: object) -> Any:
-    return _control.choose(condition, lambda: if_true, lambda: if_false)
+    return _expressions.choose(condition, lambda: if_true, lambda: if_false)
 
 
 def index_cast(*arguments: Any) -> Any:

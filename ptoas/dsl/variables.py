@@ -43,7 +43,13 @@ class Slot(NamedTuple):
             self.holder.pop(self.key, None)
         else:
             self.holder[self.key] = value
-        if self.is_variable and isinstance(value, Value) and self.name.isascii() and self.name != "_":
+        if (
+            self.is_variable
+            and isinstance(value, Value)
+            and self.name.isascii()
+            and self.name.isidentifier()
+            and self.name != "_"
+        ):
             with suppress(ValueError):
                 value._ssa.name_hint = value._ssa.name_hint or self.name
 
@@ -57,6 +63,11 @@ class Slot(NamedTuple):
             raise TraceError(f"'{self.name}' {reason}")
         current().lost[self.name] = reason
         self.set(UNSET)
+
+
+def variable(function: Any, name: str) -> Slot:
+    """One of the variables that a closure reads."""
+    return Slot(function.__closure__[function.__code__.co_freevars.index(name)], None, name, True)
 
 
 class Variables:

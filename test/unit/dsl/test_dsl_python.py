@@ -127,11 +127,104 @@ def unrolled(a, b):
     return total + i
 
 
+def search(a, b):
+    i, total = -1, 0
+    for i in range(6, a, -1):
+        if i == 4:
+            continue
+        if i % 3 == 0:
+            if i < b:
+                break
+            total += 100
+        total += i
+    else:
+        total += 1000
+    return total * 10 + i
+
+
+def early_exit(a, b):
+    i = 0
+    for i in range(1 << 60):
+        if i > a:
+            break
+    for i in range(i, b):  # noqa: B007, B020
+        break
+    return i
+
+
+def nested_jumps(a, b):
+    total = 0
+    for i in range(4):
+        for j in range(b):
+            if j == i:
+                continue
+            if j > a:
+                break
+            total += j
+        else:
+            if i == 2:
+                break
+            continue
+        total += 100
+    return total
+
+
+def while_jumps(a, b):
+    total = 0
+    while True:
+        a += 1
+        if a % 2:
+            continue
+        if a > b:
+            break
+        total += a
+    while 12 // (b + 4):
+        b -= 1
+        if b == -4 or b == a:
+            break
+        if b == 3:
+            b = 20
+    else:
+        total += 1000
+    return total * 100 + b
+
+
+def unrolled_jumps(a, b):
+    total = 0
+    for number, word in enumerate(("one", "three", "eleven")):
+        if number == b:
+            continue
+        if number >= a:
+            break
+        total += len(word)
+    else:
+        total += 100
+    return total * 10 + number
+
+
+def plain_jumps(a, b):
+    items = iter([1, 2, 3, 4])
+    for item in items:
+        if item == 2:
+            break
+    while item := next(items):
+        try:
+            break
+        finally:
+            a += item
+    for _ in range(b):
+        if item == 9:
+            break
+        a += 1
+    return a
+
+
 @pytest.mark.parametrize(
     "function",
     [
         *(division, bits, wide, floats, logic, ranges, swaps, late_change, widening, branches, collatz),
         *(while_that_starts_plain, containers, closures, unrolled),
+        *(search, early_exit, nested_jumps, while_jumps, unrolled_jumps, plain_jumps),
     ],
 )
 def test_the_device_agrees_with_python(function):
@@ -187,6 +280,25 @@ def test_tiles_are_carried(trips):
 
     kernel(out := np.zeros(8, np.float32), trips, races=True)
     assert out.tolist() == [24 if trips else 1] * 8
+
+
+@pytest.mark.parametrize("last", [0, 2, 9])
+def test_jumps_among_tile_ops_are_synchronised(last):
+    @pto.jit
+    def kernel(x: pto.ptr(pto.f32), last: pto.i32):
+        view, tile = pto.make_tensor_view(x, [4, 8]), pto.alloc_tile([1, 8], pto.f32)
+        for row in range(4):
+            pto.tile.load(view, tile, offsets=[row, 0])
+            if row == 1:
+                continue
+            pto.tile.adds(tile, 1, tile)
+            if row > last:
+                break
+            pto.tile.store(tile, view, offsets=[row, 0])
+
+    kernel.check()
+    kernel(x := np.zeros((4, 8), np.float32), last, races=True)
+    assert x[:, 0].tolist() == [row != 1 and row <= last for row in range(4)]
 
 
 def test_a_valid_shape_that_is_assigned_later_is_read_at_run_time():

@@ -1,0 +1,50 @@
+"""The expressions that Python gives no hook for: what those of a rewritten function call."""
+
+import builtins
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+from ptoas.dsl.control import If
+from ptoas.dsl.numbers import BOOL, INDEX, Scalar, binary, convert, dtype_for, truth
+
+
+def choose(condition: object, then: Callable[[], object], otherwise: Callable[[], object]) -> Any:
+    """`then() if condition else otherwise()`"""
+    if not isinstance(condition, Scalar):
+        return then() if condition else otherwise()
+    branch = If(condition, then, otherwise)
+    return branch.end([value() for arm, value in ((True, then), (False, otherwise)) if branch.enters(arm)])
+
+
+def both(left: object, right: Callable[[], object]) -> Any:
+    return choose(left, right, lambda: left)
+
+
+def either(left: object, right: Callable[[], object]) -> Any:
+    return choose(left, lambda: left, right)
+
+
+def tested(value: object) -> Any:
+    return truth(value) if isinstance(value, Scalar) else bool(value)
+
+
+def negation(value: object) -> Any:
+    return truth(value) ^ True if isinstance(value, Scalar) else not value
+
+
+def call(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+    """A call of a built-in function that has no hook for run-time values."""
+    is_extreme = function is builtins.min or function is builtins.max
+    if is_extreme and len(arguments) == 1 and not keywords:
+        arguments = (values := tuple(arguments[0]),)
+    else:
+        values = arguments
+    if keywords or not any(isinstance(value, Scalar) for value in values):
+        return function(*arguments, **keywords)
+    if is_extreme:
+        return reduce(lambda left, right: binary(function.__name__, left, right), values)
+    if len(values) == 1 and function in (int, float, bool):
+        wide = "f64" if dtype_for(values[0]) == "f64" else "f32"
+        return convert(values[0], {"int": INDEX, "float": wide, "bool": BOOL}[function.__name__], may_truncate=True)
+    return function(*arguments)
