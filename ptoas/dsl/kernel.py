@@ -129,12 +129,14 @@ class _Program:
     @_for_users
     def output(self, flags: str = "") -> str:
         """What `ptoas` would write: C++, unless the flags or the kernel ask for something else."""
-        return api.compile(self.xdsl, self._built().flags(flags))
+        built = self._built()
+        return api.compile(built.module, built.flags(flags))
 
     @_for_users
     def check(self, flags: str = "") -> None:
         """Returns only if the synchronisation is proved."""
-        api.check(self.xdsl, self._built().flags(flags))
+        built = self._built()
+        api.check(built.module, built.flags(flags))
 
     def __getitem__(self, grid: int | tuple[int, object]) -> Callable[..., None]:
         """`kernel[blocks, stream](...)`. The simulator has no streams."""
@@ -143,7 +145,8 @@ class _Program:
     @_for_users
     def __call__(self, *arguments: Any, blocks: int = 1, races: bool = False, flags: str = "") -> None:
         """Runs in the simulator, and changes the arrays in place."""
-        api.run(self.xdsl, *arguments, blocks=blocks, races=races, flags=self._built().flags(flags))
+        built = self._built()
+        api.run(built.module, *arguments, blocks=blocks, races=races, flags=built.flags(flags))
 
 
 class Compiled(_Program):
