@@ -2,11 +2,11 @@
 
 import builtins
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from ptoas.dsl.control import If
-from ptoas.dsl.numbers import BOOL, INDEX, Scalar, binary, convert, dtype_for, truth
+from ptoas.dsl.numbers import BOOL, FLOATS, INDEX, Scalar, binary, common_dtype, convert, dtype_for, truth
 
 
 def choose(condition: object, then: Callable[[], object], otherwise: Callable[[], object]) -> Any:
@@ -33,6 +33,13 @@ def negation(value: object) -> Any:
     return truth(value) ^ True if isinstance(value, Scalar) else not value
 
 
+def _extreme(name: str, first: Any, second: Any) -> Any:
+    """Python keeps the first of two floats that have no order, where `arith` gives the NaN."""
+    if common_dtype(first, second) not in FLOATS:
+        return binary(name, first, second)
+    return choose(second < first if name == "min" else second > first, lambda: second, lambda: first)
+
+
 def call(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
     """A call of a built-in function that has no hook for run-time values."""
     is_extreme = function is builtins.min or function is builtins.max
@@ -43,7 +50,7 @@ def call(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> A
     if keywords or not any(isinstance(value, Scalar) for value in values):
         return function(*arguments, **keywords)
     if is_extreme:
-        return reduce(lambda left, right: binary(function.__name__, left, right), values)
+        return reduce(partial(_extreme, function.__name__), values)
     if len(values) == 1 and function in (int, float, bool):
         wide = "f64" if dtype_for(values[0]) == "f64" else "f32"
         return convert(values[0], {"int": INDEX, "float": wide, "bool": BOOL}[function.__name__], may_truncate=True)

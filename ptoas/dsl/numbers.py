@@ -16,7 +16,7 @@ from ptoas.dsl.trace import TraceError, emit
 from ptoas.dsl.values import DType, Value, described, type_named
 
 INDEX, BOOL = "index", "i1"
-_FLOATS = ("f16", "bf16", "f32", "f64")
+FLOATS = ("f16", "bf16", "f32", "f64")
 _ARITHMETIC: dict[str, tuple[type[Operation] | None, type[Operation] | None]] = {
     # operator: (on integers, on floats)
     "+": (arith.AddiOp, arith.AddfOp),
@@ -46,7 +46,7 @@ def _comparison(on_integers: str, on_floats: str) -> Callable[[Any, Any], Any]:
     def compare(left: object, right: object) -> "Scalar":
         dtype = _working_dtype(left, right)
         operands = convert(left, dtype).ssa, convert(right, dtype).ssa
-        op = arith.CmpfOp(*operands, on_floats) if dtype in _FLOATS else arith.CmpiOp(*operands, on_integers)
+        op = arith.CmpfOp(*operands, on_floats) if dtype in FLOATS else arith.CmpiOp(*operands, on_integers)
         return Scalar(emit(op).results[0])
 
     return compare
@@ -85,7 +85,7 @@ class Scalar(Value):
         return self
 
     def __neg__(self) -> "Scalar":
-        return _build(arith.NegfOp, self.type, self) if self.dtype.name in _FLOATS else binary("-", 0, self)
+        return _build(arith.NegfOp, self.type, self) if self.dtype.name in FLOATS else binary("-", 0, self)
 
     def __invert__(self) -> "Scalar":
         return binary("^", self, -1)
@@ -133,14 +133,14 @@ def dtype_for(value: object) -> str:
 def common_dtype(*values: object) -> str:
     """The type that holds each. A Python float takes the type of a run-time one."""
     dtypes = {dtype_for(value) for value in values}
-    if not dtypes.intersection(_FLOATS):
+    if not dtypes.intersection(FLOATS):
         return dtypes.pop() if len(dtypes) == 1 else INDEX
-    floats = {value.dtype.name for value in values if isinstance(value, Scalar)}.intersection(_FLOATS)
+    floats = {value.dtype.name for value in values if isinstance(value, Scalar)}.intersection(FLOATS)
     return floats.pop() if len(floats) == 1 else "f64" if "f64" in floats else "f32"
 
 
 def _working_dtype(*values: object) -> str:
-    return dtype if (dtype := common_dtype(*values)) in _FLOATS else INDEX
+    return dtype if (dtype := common_dtype(*values)) in FLOATS else INDEX
 
 
 def _build(kind: type[Operation], result: Attribute, *operands: Scalar) -> Scalar:
@@ -154,7 +154,7 @@ def binary(symbol: str, left: object, right: object) -> Scalar:
         dtype = BOOL
     elif symbol == "/" and dtype == INDEX:
         dtype = "f32"
-    if (kind := _ARITHMETIC[symbol][dtype in _FLOATS]) is None:
+    if (kind := _ARITHMETIC[symbol][dtype in FLOATS]) is None:
         raise TraceError(f"{symbol} takes run-time integers, not {dtype}")
     if symbol in ("//", "%") and known(right) == 0:
         raise TraceError("division by zero")
@@ -182,9 +182,9 @@ def index(value: object) -> SSAValue:
 def convert(value: object, dtype: str, *, may_truncate: bool = False) -> Scalar:
     source = dtype_for(value)
     for each in (source, dtype):
-        if each not in _FLOATS and not is_integer(each) and source != dtype:
+        if each not in FLOATS and not is_integer(each) and source != dtype:
             raise TraceError(f"{each} is only for storage, and has no scalar arithmetic")
-    if source in _FLOATS and dtype not in (*_FLOATS, BOOL) and not may_truncate:
+    if source in FLOATS and dtype not in (*FLOATS, BOOL) and not may_truncate:
         is_whole = isinstance(value, float) and value.is_integer() and dtype != INDEX
         if not is_whole:
             raise TraceError(f"expected an integer, not {described(value)}")
@@ -198,13 +198,13 @@ def convert(value: object, dtype: str, *, may_truncate: bool = False) -> Scalar:
     if source == BOOL:
         chosen = _build(arith.SelectOp, target, value, _constant(1, dtype), _constant(0, dtype))
         return Scalar(chosen.ssa, dtype == INDEX)
-    if source in _FLOATS and dtype in _FLOATS:
+    if source in FLOATS and dtype in FLOATS:
         if DTYPE_BYTES[source] == DTYPE_BYTES[dtype]:
             return convert(convert(value, "f32"), dtype)
         return _build(arith.ExtFOp if DTYPE_BYTES[source] < DTYPE_BYTES[dtype] else arith.TruncFOp, target, value)
-    if source in _FLOATS:
+    if source in FLOATS:
         return convert(_build(arith.FPToSIOp, i64, value), dtype)
-    if dtype in _FLOATS:
+    if dtype in FLOATS:
         return _build(arith.SIToFPOp, target, convert(value, "i64"))
     if family(source) == family(dtype):
         return _build(UnrealizedConversionCastOp, target, value)
@@ -216,7 +216,7 @@ def convert(value: object, dtype: str, *, may_truncate: bool = False) -> Scalar:
 
 
 def _constant(number: Any, dtype: str) -> Scalar:
-    target: Any = type_named(dtype if dtype in _FLOATS else family(dtype))
+    target: Any = type_named(dtype if dtype in FLOATS else family(dtype))
     if isinstance(target, AnyFloat):
         try:
             rounded = FloatAttr(float(number), target)

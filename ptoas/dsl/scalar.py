@@ -4,6 +4,7 @@ import builtins
 from typing import Any
 
 from ptoas.dsl import expressions as _expressions
+from ptoas.dsl import numbers as _numbers
 from ptoas.dsl import ops as _ops
 from ptoas.dsl.memory import Element as _Element
 from ptoas.dsl.values import DTYPES as _DTYPES
@@ -14,12 +15,18 @@ __all__ = ["abs", "index_cast", "load", "max", "min", "select", "store"]
 abs = builtins.abs
 
 
-def max(a: object, b: object) -> Any:
-    return _expressions.call(builtins.max, a, b)
+def max(a: Any, b: Any) -> Any:
+    return _extreme(builtins.max, a, b)
 
 
-def min(a: object, b: object) -> Any:
-    return _expressions.call(builtins.min, a, b)
+def min(a: Any, b: Any) -> Any:
+    return _extreme(builtins.min, a, b)
+
+
+def _extreme(function: Any, a: Any, b: Any) -> Any:
+    """Unlike Python's own, these give a run-time NaN from either side."""
+    is_known = not isinstance(a, _numbers.Scalar) and not isinstance(b, _numbers.Scalar)
+    return function(a, b) if is_known else _numbers.binary(function.__name__, a, b)
 
 
 def select(condition: object, if_true: object, if_false: object) -> Any:
