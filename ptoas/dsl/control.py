@@ -6,10 +6,11 @@ from typing import Any
 from xdsl.dialects import scf
 from xdsl.ir import Block, Region, SSAValue
 
+from ptoas.dsl.forms import Fixed, Form, flattened, form_of, rebuilt, same, types_in
 from ptoas.dsl.numbers import INDEX, Scalar, convert, known, truth
 from ptoas.dsl.trace import TraceError, current, emit
 from ptoas.dsl.values import described, type_named
-from ptoas.dsl.variables import Fixed, Form, Variables, flattened, form_of, rebuilt, same, types_in, variable
+from ptoas.dsl.variables import Variables, variable
 
 Scope = Callable[[], object]
 """A closure over the variables of the function. It is never called."""

@@ -8,10 +8,10 @@ from xdsl.dialects import scf
 from xdsl.ir import Block, Region
 
 from ptoas.dsl.control import If, Range
+from ptoas.dsl.forms import flattened
 from ptoas.dsl.numbers import INDEX, convert, dtype_for, is_number, truth
 from ptoas.dsl.trace import TraceError, current, emit
 from ptoas.dsl.values import Value, described, no_such, type_named, wrap
-from ptoas.dsl.variables import flattened
 
 
 class _Named:

@@ -1,23 +1,37 @@
-"""The Python state that the body of a device loop or branch can change, and how its versions are merged.
+"""The Python state that the body of a device loop or branch can change.
 
 A body is traced once, though the device runs it any number of times. So whatever it changes must become a value
 of the IR, or lose its value so that nothing can read a wrong one.
 """
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from types import CellType, FunctionType, MethodType, SimpleNamespace
+from functools import partial
+from inspect import getattr_static
+from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
-from xdsl.ir import Attribute, SSAValue
-
-from ptoas.dialects.pto.dtypes import dtype_of, is_scalar
-from ptoas.dialects.pto.types import PartitionTensorViewType, TensorViewType
-from ptoas.dsl.numbers import common_dtype, convert, is_number
 from ptoas.dsl.trace import TraceError, current, is_users
-from ptoas.dsl.values import Value, described, type_named, wrap
+from ptoas.dsl.values import Value, described
 
 UNSET: Any = object()
+
+
+class _Attributes:
+    """The attributes of a class, or the `__slots__` of an object, which no dict lets us write."""
+
+    def __init__(self, owner: object) -> None:
+        self.owner = owner
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self.owner)[name] if isinstance(self.owner, type) else getattr(self.owner, name, UNSET)
+
+    def __setitem__(self, name: str, value: object) -> None:
+        (type if isinstance(self.owner, type) else object).__setattr__(self.owner, name, value)
+
+    def pop(self, name: str, default: None) -> None:
+        delattr(self.owner, name)
 
 
 class Slot(NamedTuple):
@@ -76,38 +90,45 @@ class Variables:
     def __init__(self, *functions: object) -> None:
         self.slots: list[Slot] = []
         self._collections: list[tuple[str, Any, object]] = []
-        seen: set[object] = set()
+        seen: dict[object, object] = {}  # It holds each object, so that no id is used again.
         pending = [("", function) for function in functions]
         while pending:
             name, held = pending.pop()
-            if id(held) in seen or isinstance(held, Value | int | float | str | type):
+            if id(held) in seen or isinstance(held, Value | int | float | str):
                 continue
-            seen.add(id(held))
-            if isinstance(held, tuple):
-                pending += ((f"{name}[{number}]", each) for number, each in enumerate(held))
-            elif isinstance(held, MethodType):
-                pending += ((name, held.__self__), (name, held.__func__))
+            seen[id(held)] = held
+            pending += _parts(name, held)
             for slot in self._slots_of(name, held):
                 if (key := (id(slot.holder), slot.key)) not in seen:
-                    seen.add(key)
+                    seen[key] = slot
                     self.slots.append(slot)
                     pending.append((slot.name, slot.get()))
         self.before = [slot.get() for slot in self.slots]
 
     def _slots_of(self, name: str, held: object) -> Iterator[Slot]:
-        if isinstance(held, FunctionType):
-            held = getattr(held, "__wrapped__", held)
-        if isinstance(held, FunctionType) and is_users(held.__module__):
+        if isinstance(held, FunctionType) and is_users(held.__globals__.get("__name__")):
             for variable, cell in zip(held.__code__.co_freevars, held.__closure__ or (), strict=True):
                 yield Slot(cell, None, variable, True)
-            yield from (Slot(held.__globals__, variable, variable, False) for variable in held.__code__.co_names)
-        elif isinstance(held, list | dict | set):
+            yield from (Slot(held.__globals__, variable, variable, False) for variable in _names_in(held.__code__))
+            yield from _members(name, vars(held), list(vars(held)))
+        elif isinstance(held, list | deque | dict | set):
             self._collections.append((name, held, _keys(held)))
-            keys = range(len(held)) if isinstance(held, list) else held if isinstance(held, dict) else ()
+            keys = range(len(held)) if isinstance(held, list | deque) else held if isinstance(held, dict) else ()
             yield from (Slot(held, key, f"{name}[{key!r}]", False) for key in keys)
-        elif (isinstance(held, SimpleNamespace) or is_users(type(held).__module__)) and hasattr(held, "__dict__"):
-            self._collections.append((name, vars(held), _keys(vars(held))))
-            yield from (Slot(vars(held), key, f"{name}.{key}", False) for key in vars(held))
+        if isinstance(held, type):
+            if is_users(held.__module__):
+                yield from _members(held.__name__, _Attributes(held), list(vars(held)))
+        elif isinstance(held, ModuleType):
+            # Through the modules of installed packages there is no end of objects.
+            if is_users(held.__name__) and "-packages" not in (vars(held).get("__file__") or ""):
+                yield from _members(name, vars(held), [key for key in vars(held) if not key.startswith("__")])
+        elif isinstance(held, SimpleNamespace) or is_users(type(held).__module__):
+            fields = (each for kind in type(held).__mro__ if is_users(kind.__module__) for each in vars(kind).values())
+            names = [each.__name__ for each in fields if isinstance(each, MemberDescriptorType)]
+            yield from _members(name, _Attributes(held), names)
+            if hasattr(held, "__dict__"):
+                self._collections.append((name, vars(held), _keys(vars(held))))
+                yield from _members(name, vars(held), list(vars(held)))
 
     def was_unset(self, number: int) -> bool:
         return self.before[number] is UNSET
@@ -124,59 +145,38 @@ class Variables:
         return now
 
 
+def _members(name: str, holder: object, keys: Sequence[str]) -> Iterator[Slot]:
+    return (Slot(holder, key, f"{name}.{key}", False) for key in keys)
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _names_in(inner)
+
+
+def _parts(name: str, held: Any) -> list[tuple[str, object]]:
+    """What an object leads to by links that a body does not change."""
+    parts: list[object] = [type(held)]
+    if isinstance(held, tuple):
+        return [*((f"{name}[{number}]", each) for number, each in enumerate(held)), (name, type(held))]
+    if isinstance(held, type):
+        parts = list(held.__bases__)
+    elif isinstance(held, MethodType):
+        parts = [held.__self__, held.__func__]
+    elif isinstance(held, partial):
+        parts = [held.func, *held.args, *held.keywords.values()]
+    elif isinstance(held, property):
+        parts = [held.fget, held.fset]
+    elif isinstance(held, FunctionType):
+        parts = [*(held.__defaults__ or ()), *(held.__kwdefaults__ or {}).values()]
+    elif isinstance(held, classmethod | staticmethod):
+        parts = [held.__func__]
+    if callable(held):
+        parts.append(getattr_static(held, "__wrapped__", None))
+    return [(name, part) for part in parts]
+
+
 def _keys(collection: Any) -> object:
-    return len(collection) if isinstance(collection, list) else set(collection)
-
-
-def same(one: object, other: object) -> bool:
-    if one is other or type(one) is not type(other):
-        return one is other
-    if isinstance(one, tuple) and isinstance(other, tuple):
-        return len(one) == len(other) and all(map(same, one, other))
-    return isinstance(one, int | float | str) and repr(one) == repr(other)
-
-
-class Fixed(NamedTuple):
-    """The part of a tuple that is the same in each version."""
-
-    value: object
-
-
-Form = Attribute | Fixed | list["Form"]
-"""The type of a merged value, or the forms of a tuple's parts."""
-
-
-def form_of(versions: Sequence[Any]) -> Form | None:
-    """None if no run-time value can stand for all the versions."""
-    first = versions[0]
-    if all(same(first, version) for version in versions):
-        return Fixed(first)
-    if all(map(is_number, versions)):
-        return type_named(common_dtype(*versions))
-    if all(isinstance(version, Value) and version.type == first.type for version in versions):
-        # A view's strides are part of its C++ type, so no variable can hold two views.
-        return None if isinstance(first.type, TensorViewType | PartitionTensorViewType) else first.type
-    if all(type(version) is tuple and len(version) == len(first) for version in versions):
-        forms = [form for parts in zip(*versions, strict=True) if (form := form_of(parts)) is not None]
-        return forms if len(forms) == len(first) else None
-    return None
-
-
-def types_in(form: Form) -> list[Attribute]:
-    if isinstance(form, list):
-        return [each for part in form for each in types_in(part)]
-    return [] if isinstance(form, Fixed) else [form]
-
-
-def flattened(value: Any, form: Form) -> list[SSAValue]:
-    if isinstance(form, list):
-        return [each for part, inner in zip(value, form, strict=True) for each in flattened(part, inner)]
-    if isinstance(form, Fixed):
-        return []
-    return [convert(value, dtype_of(form)).ssa if is_scalar(form) else value.ssa]
-
-
-def rebuilt(values: Iterator[SSAValue], form: Form) -> Any:
-    if isinstance(form, list):
-        return tuple(rebuilt(values, part) for part in form)
-    return form.value if isinstance(form, Fixed) else wrap(next(values))
+    return len(collection) if isinstance(collection, list | deque) else set(collection)
