@@ -4,11 +4,16 @@ A body is traced once, though the device runs it any number of times. So whateve
 of the IR, or lose its value so that nothing can read a wrong one.
 """
 
+import gc
+import zlib
+from array import array
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from inspect import getattr_static
+from io import IOBase
+from operator import length_hint
 from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -90,6 +95,7 @@ class Variables:
     def __init__(self, *functions: object) -> None:
         self.slots: list[Slot] = []
         self._collections: list[tuple[str, Any, object]] = []
+        self._opaque: list[tuple[str, object, object]] = []
         seen: dict[object, object] = {}  # It holds each object, so that no id is used again.
         pending = [("", function) for function in functions]
         while pending:
@@ -98,6 +104,8 @@ class Variables:
                 continue
             seen[id(held)] = held
             pending += _parts(name, held)
+            if (mark := _mark(held)) is not None:
+                self._opaque.append((name, held, mark))
             for slot in self._slots_of(name, held):
                 if (key := (id(slot.holder), slot.key)) not in seen:
                     seen[key] = slot
@@ -138,6 +146,9 @@ class Variables:
         for name, collection, keys in self._collections:
             if _keys(collection) != keys:
                 raise TraceError(f"'{name}' gains or loses entries in {where}, which Python traces only once")
+        for name, held, mark in self._opaque:
+            if _mark(held) != mark:
+                raise TraceError(f"'{name}' changes in {where}, which Python traces only once")
         now = [slot.get() for slot in self.slots]
         for slot, old, new in zip(self.slots, self.before, now, strict=True):
             if old is not new:
@@ -173,9 +184,26 @@ def _parts(name: str, held: Any) -> list[tuple[str, object]]:
         parts = [*(held.__defaults__ or ()), *(held.__kwdefaults__ or {}).values()]
     elif isinstance(held, classmethod | staticmethod):
         parts = [held.__func__]
+    elif _is_built_in_iterator(held):
+        parts = [each for each in gc.get_referents(held) if _is_built_in_iterator(each)]
     if callable(held):
         parts.append(getattr_static(held, "__wrapped__", None))
     return [(name, part) for part in parts]
+
+
+def _is_built_in_iterator(held: object) -> bool:
+    return isinstance(held, Iterator) and not isinstance(held, IOBase) and not is_users(type(held).__module__)
+
+
+def _mark(held: Any) -> object:
+    """What shows a change in an iterator or an array, whose state cannot be carried. None for anything else."""
+    if _is_built_in_iterator(held):
+        numbers = [each for each in gc.get_referents(held) if isinstance(each, int | float | str)]
+        return length_hint(held), repr(held), repr(numbers), getattr(getattr(held, "gi_frame", None), "f_lasti", None)
+    if isinstance(held, bytearray | array):
+        return zlib.crc32(held)
+    is_numpys = type(held).__module__ == "numpy" and hasattr(type(held), "tobytes")
+    return zlib.crc32(held.tobytes()) if is_numpys else None
 
 
 def _keys(collection: Any) -> object:

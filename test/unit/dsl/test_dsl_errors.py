@@ -62,6 +62,11 @@ def error_of(tmp_path, body, action, sync=True):
         ("seen = []\nfor i in range(n): # here\n    seen.append(i)", "'seen' gains or loses entries"),
         ("with pto.for_(0, n) as i:\n    pass\ntile.fill(i) # here", "has ended"),
         ("while (n := n - 1): # here\n    pass", "cannot assign 'n'"),
+        *(
+            (f"it = {items}\nfor i in range(n): # here\n    next(it)", "'it' changes in the run-time loop")
+            for items in ("iter([1, 2])", "enumerate('ab')", "(k for k in range(9))")
+        ),
+        ("import numpy\nseen = numpy.zeros(1)\nif n: # here\n    seen[0] += 1", "'seen' changes in the run-time if"),
         ("1 // 0 # here", "ZeroDivisionError"),
         ("pto.tile.add(tile, pto.alloc_tile([8, 8], pto.i32), tile) # here", "'pto.tadd' op"),
         ("big = pto.alloc_tile([512, 512], pto.f32) # here\nbig.fill(0)", "vec"),
