@@ -227,7 +227,7 @@ class PtrType(Data[Pointer], TypeAttribute):
             return Pointer(dtype, _parse_space(parser) if parser.parse_optional_punctuation(",") else Space.GM)
 
     def print_parameter(self, printer: Printer) -> None:
-        space = next((name for name, each in _HARDWARE_SPACE_NAMES.items() if each is self.data.space), Space.GM)
+        space = next((name for name, each in HARDWARE_SPACE_NAMES.items() if each is self.data.space), Space.GM)
         printer.print_string(f"<{self.data.dtype}, {space}>")
 
 
