@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping
 from io import StringIO
 
 from xdsl.dialects.builtin import AnyFloat, ModuleOp, StringAttr
-from xdsl.dialects.scf import ExecuteRegionOp
-from xdsl.ir import Operation, Region
+from xdsl.ir import Operation
 
 from ptoas.bytecode import BytecodeError
 from ptoas.bytecode.decoder import build_module
@@ -88,17 +87,6 @@ class _Printer(PTOPrinter):
             self.print_string(" loc(")
             self.print_string_literal(origin.file)
             self.print_string(f":{origin.line}:{origin.column})")
-
-    def print_region(
-        self,
-        region: Region,
-        print_entry_block_args: bool = True,
-        print_empty_block: bool = True,
-        print_block_terminators: bool = True,
-    ) -> None:
-        """xDSL leaves out an empty yield of `scf.execute_region`, which no parser puts back."""
-        print_block_terminators |= isinstance(region.parent, ExecuteRegionOp)
-        super().print_region(region, print_entry_block_args, print_empty_block, print_block_terminators)
 
     def print_float(self, value: float, type: AnyFloat) -> None:
         if self.float_bits:

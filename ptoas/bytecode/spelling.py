@@ -14,7 +14,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 from ptoas.dialects.context import PTOContext
 from ptoas.dialects.diagnostics import reworded
 from ptoas.dialects.pto.target import Arch
-from ptoas.text.parser import _UNLOCATED_ERRORS, PTOParser
+from ptoas.text.parser import UNLOCATED_ERRORS, PTOParser
 from ptoas.text.printer import PTOPrinter
 from ptoas.text.source import Source
 
@@ -94,7 +94,7 @@ def parsed(ctx: PTOContext, text: str) -> Attribute:
         raise ValueError(reworded(error.msg)) from error
     except RecursionError as error:
         raise ValueError("it is nested too deeply") from error
-    except _UNLOCATED_ERRORS as error:
+    except UNLOCATED_ERRORS as error:
         raise ValueError(reworded(str(error) or "it is too large")) from error
     return attribute
 

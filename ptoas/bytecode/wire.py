@@ -139,7 +139,8 @@ class Cursor:
 def sections_of(data: bytes) -> dict[Section, Cursor]:
     file = Cursor(data, "file", 0, len(data))
     if not MAGIC.startswith(data[: len(MAGIC)]):
-        raise BytecodeError(0, "the file is not PTO-BC: it does not start with 'PTOBC'")
+        first_wrong = next(offset for offset, byte in enumerate(MAGIC) if data[offset] != byte)
+        raise BytecodeError(first_wrong, "the file is not PTO-BC: it does not start with 'PTOBC' and a zero byte")
     file.take(len(MAGIC))
     for field, wanted in (("version", VERSION), ("flags", 0)):
         if (found := file.fixed(2)) != wanted:

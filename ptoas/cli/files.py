@@ -19,7 +19,7 @@ class FileError(Exception):
 def read_input(path: str) -> tuple[str, str]:
     """The input's name in diagnostics, and its text. That of bytecode has the lines that `ptobc decode` writes."""
     name, data = read_bytes(path)
-    if not data.startswith(MAGIC):
+    if not _is_bytecode(name, data):
         return name, universal_text(_utf8(name, data))
     from ptoas.bytecode.convert import to_text
 
@@ -27,6 +27,15 @@ def read_input(path: str) -> tuple[str, str]:
         return name, to_text(data, locations=True)
     except BytecodeError as error:
         raise FileError(f"{name}: error: {error}") from error
+
+
+def _is_bytecode(name: str, data: bytes) -> bool:
+    """Also true of a file that was meant as bytecode, so that its error speaks of bytes."""
+    head = data[: len(MAGIC)]
+    if head and MAGIC.startswith(head):
+        return True
+    is_near_magic = sum(found == wanted for found, wanted in zip(head, MAGIC, strict=False)) >= len(MAGIC) - 2
+    return is_near_magic or name.endswith(".ptobc")
 
 
 def universal_text(text: str) -> str:

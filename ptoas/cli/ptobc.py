@@ -33,12 +33,29 @@ def main(arguments: Sequence[str]) -> int:
                 require_other_file(path, output)
                 write_output(output, _encoded(path) if verb == "encode" else _decoded(path))
             case _:
-                sys.stderr.write(_USAGE)
+                sys.stderr.write(f"ptobc: error: {_mistake(arguments)}\n{_USAGE}" if arguments else _USAGE)
                 return 2
     except FileError as error:
         print(f"ERROR: {error}", file=sys.stderr)
         return 1
     return 0
+
+
+def _mistake(arguments: Sequence[str]) -> str:
+    verb, *words = arguments
+    if verb not in ("encode", "decode"):
+        return f"the command is 'encode' or 'decode', not {verb!r}"
+    inputs, outputs, rest = [], [], iter(words)
+    for word in rest:
+        if word == "-o":
+            outputs.append(next(rest, None))
+        elif word.startswith("-") and word != "-":
+            return f"unknown option {word!r}"
+        else:
+            inputs.append(word)
+    if len(inputs) != 1:
+        return f"{verb} takes one input, not {len(inputs)}"
+    return "-o is given more than once" if outputs[1:] else f"{verb} needs -o OUTPUT; '-o -' writes to standard output"
 
 
 def _is_on(switch: str) -> bool:

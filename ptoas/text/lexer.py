@@ -1,10 +1,11 @@
 """xDSL's lexer, with the common tokens taken by one regular expression."""
 
 import re
+from contextlib import suppress
 
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span, Token
-from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
 
 _BLANK = r"(?:\s++|//[^\n]*+)*+"
 _COMMON_TOKEN = re.compile(
@@ -45,4 +46,10 @@ class PTOLexer(MLIRLexer):
             raise ParseError(Span(self.pos, self.pos + 1, self.input), f"a name must follow '{first}'{hint}")
         if match := _FLOAT_WITHOUT_POINT.match(self.input.content, self.pos):
             raise ParseError(Span(*match.span(), self.input), "a float needs a decimal point, as in 1.0e-6")
-        return super().lex()
+        token = super().lex()
+        if token.kind is MLIRTokenKind.BYTES_LIT:
+            # Printers escape all but ASCII, and xDSL takes what is so escaped for bytes.
+            with suppress(UnicodeDecodeError):
+                StringLiteral(token.span.start, token.span.end, self.input).bytes_contents.decode()
+                return Token(MLIRTokenKind.STRING_LIT, token.span)
+        return token

@@ -42,7 +42,7 @@ _CODE = re.compile(r'(?:\s*(?:"[^"\n]*"|[^\s/]))+')
 _ALIAS_DEFINITION = re.compile(r"^[ \t]*(#[\w$.-]+)[ \t]*=[ \t]*loc\(", re.MULTILINE)
 
 # What xDSL's parser lets escape, besides ParseError, on text that is wrong.
-_UNLOCATED_ERRORS = (DiagnosticException, ValueError, ArithmeticError, MemoryError, NotImplementedError, struct.error)
+UNLOCATED_ERRORS = (DiagnosticException, ValueError, ArithmeticError, MemoryError, NotImplementedError, struct.error)
 
 _int_attr = cache(IntAttr[int])
 
@@ -72,7 +72,7 @@ class PTOParser(Parser):
         start = names.end() if names else self.pos
         try:
             op = super().parse_operation()
-        except _UNLOCATED_ERRORS as error:
+        except UNLOCATED_ERRORS as error:
             self.raise_error(str(error) or "the op is too large", start)
         _, line, column = self._source.position(start)
         here = FileLineColLoc(self._file_name, _int_attr(line), _int_attr(column))
@@ -197,7 +197,7 @@ def parse_module(ctx: PTOContext, source: Source) -> ModuleOp:
             message, offset = _with_token(message, error.span.text), _end_of_unfinished_op(source, offset)
     except RecursionError:
         message, offset = "types or attributes are nested too deeply", parser.pos if parser else 0
-    except _UNLOCATED_ERRORS as error:
+    except UNLOCATED_ERRORS as error:
         message, offset = reworded(str(error) or "the attribute is too large"), parser.pos if parser else 0
     offset = min(offset, len(source.text.rstrip()))
     raise CompileError(Diagnostic("error", message, source.position(offset), _origin(ctx, source, offset)))
@@ -228,5 +228,5 @@ def _origin(ctx: PTOContext, source: Source, offset: int) -> Position | None:
         parser = PTOParser(ctx, source)
         parser._resume_from(match.end())
         return next(positions(parser.parse_optional_location() or UnknownLoc()), None)
-    except (ParseError, RecursionError, *_UNLOCATED_ERRORS):
+    except (ParseError, RecursionError, *UNLOCATED_ERRORS):
         return None

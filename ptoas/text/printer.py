@@ -5,7 +5,8 @@ from io import StringIO
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.dialects.scf import ExecuteRegionOp
+from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.printer import Printer
 
 _SHORT_NAMES = {ModuleOp.name: "module", func.ReturnOp.name: "return"}
@@ -18,6 +19,17 @@ class PTOPrinter(Printer):
         else:
             self.print_string(_SHORT_NAMES[op.name])
             op.print(self)
+
+    def print_region(
+        self,
+        region: Region,
+        print_entry_block_args: bool = True,
+        print_empty_block: bool = True,
+        print_block_terminators: bool = True,
+    ) -> None:
+        """xDSL leaves out an empty yield of `scf.execute_region`, which no parser puts back."""
+        print_block_terminators |= isinstance(region.parent, ExecuteRegionOp)
+        super().print_region(region, print_entry_block_args, print_empty_block, print_block_terminators)
 
     def print_attr_dict(self, attr_dict: Mapping[str, Attribute]) -> None:
         super().print_attr_dict(dict(sorted(attr_dict.items())))

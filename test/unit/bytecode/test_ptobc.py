@@ -19,10 +19,32 @@ def clean_place(monkeypatch, tmp_path):
         monkeypatch.delenv(name)
 
 
-@pytest.mark.parametrize("arguments", [[], ["encode", "a"], ["recode", "a", "-o", "b"], ["decode", "a", "-x", "b"]])
-def test_wrong_arguments_get_the_usage(arguments, capfd):
-    assert main(arguments) == 2
-    assert capfd.readouterr().err.startswith("usage: ptobc")
+@pytest.mark.parametrize(
+    ("arguments", "first_line"),
+    [
+        ("", "usage: ptobc"),
+        ("encode a", "needs -o OUTPUT"),
+        ("decode a -o", "needs -o OUTPUT"),
+        ("decode a b -o c", "one input, not 2"),
+        ("decode a -o b -o c", "more than once"),
+        ("recode a -o b", "not 'recode'"),
+        ("decode a -x b", "unknown option '-x'"),
+    ],
+)
+def test_wrong_arguments_get_the_reason_and_the_usage(arguments, first_line, capfd):
+    assert main(arguments.split()) == 2
+    text = capfd.readouterr().err
+    assert first_line in text.splitlines()[0]
+    assert "usage: ptobc" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "offset"), [("k", b"PTOB", 4), ("k", b"PTOXC\0\0\xbb", 3), ("k.ptobc", b"\xff" * 20, 0)]
+)
+def test_a_damaged_magic_is_an_error_of_bytecode(name, data, offset, tmp_path, capfd):
+    (tmp_path / name).write_bytes(data)
+    assert cli.main([name]) == 1
+    assert f"{name}: error: at byte {offset}:" in capfd.readouterr().err
 
 
 def test_generic_records_need_their_variable(monkeypatch, capfd):
