@@ -9,8 +9,8 @@ from xdsl.ir import Block, Region, SSAValue
 from ptoas.dsl.forms import Fixed, Form, flattened, form_of, rebuilt, same, types_in
 from ptoas.dsl.numbers import INDEX, Scalar, convert, known, truth
 from ptoas.dsl.trace import TraceError, current, emit
-from ptoas.dsl.values import described, type_named
-from ptoas.dsl.variables import Variables, variable
+from ptoas.dsl.values import described, type_named, why_unmerged
+from ptoas.dsl.variables import UNSET, Variables, variable
 
 Scope = Callable[[], object]
 """A closure over the variables of the function. It is never called."""
@@ -40,9 +40,26 @@ class With(_Statement):
         super().__init__()
         self._depth = len(current().blocks)
 
-    def leave(self, keyword: str) -> None:
-        self.is_device = len(current().blocks) > self._depth
-        super().leave(keyword)
+    def start(self, scope: Scope) -> None:
+        opened = current().blocks[self._depth :]
+        self.is_device, self._is_loop = bool(opened), any(block.args for block in opened)
+        if self.is_device:
+            self._variables = Variables(scope)
+
+    def end(self, written_first: Sequence[str]) -> None:
+        """The block carries only what it names, so nothing may read any other change: no later trip, no later line."""
+        if not self.is_device:
+            return
+        variables = self._variables
+        advice = "name it in .carry(...), or write a plain for" if self._is_loop else "use .assign(...), or a plain if"
+        for slot, old, new in zip(variables.slots, variables.before, variables.take(self.where), strict=True):
+            if same(old, new):
+                continue
+            reason = f"changes in {self.where}, which does not carry it; {advice}"
+            if not slot.is_variable or (self._is_loop and old is not UNSET and slot.name not in written_first):
+                raise TraceError(f"'{slot.name}' {reason}")
+            current().lost[slot.name] = reason
+            slot.set(UNSET)
 
 
 class If(_Statement):
@@ -79,7 +96,7 @@ class If(_Statement):
             return None
         self.end_arm()
         if (result_form := form_of(values)) is None:
-            raise TraceError(f"no run-time value can be both {' and '.join(map(described, values))}")
+            raise TraceError(f"this is {' or '.join(map(described, values))} at run time, and {why_unmerged(values)}")
         merged: list[tuple[Any, Sequence[object], Form]] = []
         for slot, old, *versions in zip(self._variables.slots, self._variables.before, *self._outcomes, strict=True):
             if all(version is old for version in versions):

@@ -3,9 +3,10 @@
 from enum import Enum
 from typing import TypeVar
 
+from ptoas.dialects.diagnostics import suggestion
 from ptoas.dialects.pto.types import HARDWARE_SPACE_NAMES
 from ptoas.dsl.trace import TraceError
-from ptoas.dsl.values import described, no_such
+from ptoas.dsl.values import described
 
 E = TypeVar("E", bound=Enum)
 
@@ -18,12 +19,14 @@ def member(enum: type[E], word: object) -> E:
     """`RowMajor` and `row_major` are the same, and so are `UB` and `vec`."""
     if isinstance(word, enum):
         return word
+    choices = "the choices are " + ", ".join(repr(each.value) for each in enum)
     if not isinstance(word, str):
-        raise TraceError(f"expected a {enum.__name__}, not {described(word)}")
+        raise TraceError(f"expected a {enum.__name__}, not {described(word)}; {choices}")
     members = {_key(spelling): each for each in enum for spelling in (each.name, each.value)}
     members |= {name: space for name, space in HARDWARE_SPACE_NAMES.items() if isinstance(space, enum)}
     if _key(word) not in members:
-        raise TraceError(no_such(f"{enum.__name__} has no", word, [each.name for each in enum]))
+        hint = suggestion(word, [each.name for each in enum])
+        raise TraceError(f"{enum.__name__} has no '{word}'" + (hint or f"; {choices}"))
     return members[_key(word)]
 
 

@@ -1,14 +1,16 @@
 """Device control flow as `with` blocks: `pto.for_` and `pto.if_`. They need no source text."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from xdsl.dialects import scf
 from xdsl.ir import Block, Region
 
 from ptoas.dsl.control import If, Range
-from ptoas.dsl.forms import flattened
+from ptoas.dsl.forms import flattened, same
+from ptoas.dsl.names import is_read_next
 from ptoas.dsl.numbers import INDEX, convert, dtype_for, is_number, truth
 from ptoas.dsl.trace import TraceError, current, emit
 from ptoas.dsl.values import Value, described, no_such, type_named, wrap
@@ -21,6 +23,11 @@ class _Named:
         if name.startswith("_") or name not in self._values:
             raise AttributeError(no_such("there is no value", name, list(vars(self).get("_values", ()))))
         return self._values[name]
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise TraceError(f"pto.{type(self).__name__} is no number; test one of its values")
+
+    __bool__ = __eq__ = _refuse
 
 
 class for_(_Named):
@@ -35,6 +42,8 @@ class for_(_Named):
         return self
 
     def __enter__(self) -> Any:
+        frame = sys._getframe(1)
+        self._start, self._locals = frame.f_lasti, dict(frame.f_locals)
         self._initial, self._next = [value.ssa for value in self._values.values()], dict[str, Any]()
         self._body = Block(arg_types=[type_named(INDEX), *(value.type for value in self._initial)])
         current().blocks.append(self._body)
@@ -56,6 +65,10 @@ class for_(_Named):
 
     def __exit__(self, error: object, *_: object) -> None:
         if error is None:
+            # `control.With` sees more, but only in a function that was rewritten.
+            for name, value in dict((frame := sys._getframe(1)).f_locals).items():
+                if not same(self._locals.get(name, value), value) and is_read_next(frame.f_code, self._start, name):
+                    raise TraceError(f"'{name}' changes in pto.for_, which does not carry it; name it in .carry(...)")
             emit(scf.YieldOp(*flattened((self._values | self._next).values(), list(self._body.arg_types[1:]))))
             current().blocks.pop()
             start, stop, step = self._range.bounds

@@ -7,10 +7,10 @@ import re
 import shlex
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from functools import cache, partial, wraps
 from pathlib import Path
-from types import FunctionType, TracebackType
+from types import FunctionType
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from xdsl.dialects import func as func_dialect
@@ -19,15 +19,16 @@ from xdsl.ir import Attribute, Block, Region
 
 from ptoas import api
 from ptoas.dialects.context import PTOContext
-from ptoas.dialects.diagnostics import Position, suggestion
+from ptoas.dialects.diagnostics import Position
 from ptoas.dialects.pto.allocations import AllocOp
 from ptoas.dialects.pto.attributes import KernelKind, KernelKindAttr
 from ptoas.dialects.pto.base import KERNEL_KIND, TARGET_ARCH
 from ptoas.dialects.pto.target import Arch, Space
 from ptoas.dialects.verify import BACKEND
+from ptoas.dsl.messages import frames, message
 from ptoas.dsl.rewrite import rewritten
 from ptoas.dsl.tidy import tidy
-from ptoas.dsl.trace import ACTIVE, Restart, Site, Trace, TraceError, emit, failure, location
+from ptoas.dsl.trace import ACTIVE, Restart, Site, Trace, TraceError, caller, emit, failure, location
 from ptoas.dsl.values import DType, Value, no_such, type_named, wrap
 from ptoas.text.printer import print_module
 
@@ -35,6 +36,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _SYNC_FLAG = re.compile(r"--?enable-[\w-]*sync(-solver)?(=|$)")
+_ABOUT_ARGUMENTS = re.compile(r"argument \d|@.* takes \d+ argument")
 _CHOICES = {
     "target": ("a2", "a3", "a5"),
     "backend": ("emitc", "vpto", None),
@@ -143,17 +145,39 @@ class _Program:
         return partial(self, blocks=grid[0] if isinstance(grid, tuple) else grid)
 
     @_for_users
-    def __call__(self, *arguments: Any, blocks: int = 1, races: bool = False, flags: str = "") -> None:
+    def __call__(self, *arguments: Any, blocks: int = 1, races: bool = False, flags: str = "", **named: Any) -> None:
         """Runs in the simulator, and changes the arrays in place."""
         built = self._built()
-        api.run(built.module, *arguments, blocks=blocks, races=races, flags=built.flags(flags))
+        arguments = _in_order(built.parameters, arguments, named)
+        try:
+            api.run(built.module, *arguments, blocks=blocks, races=races, flags=built.flags(flags))
+        except api.KernelError as error:
+            if error.diagnostics and _ABOUT_ARGUMENTS.match(text := error.diagnostics[-1].message):
+                raise _at_call(text) from None
+            raise
+
+
+def _at_call(text: str) -> api.KernelError:
+    return failure(text, site) if (site := caller()) else api.KernelError(text)
+
+
+def _in_order(parameters: Sequence[str], arguments: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
+    rest = parameters[len(arguments) :]
+    for name in named:
+        if name not in parameters:
+            raise _at_call(no_such("the kernel has no parameter", name, list(parameters)))
+        if name not in rest:
+            raise _at_call(f"'{name}' is given twice")
+    if named and (missing := [name for name in rest if name not in named]):
+        raise _at_call(f"the call lacks '{missing[0]}'")
+    return (*arguments, *(named[name] for name in rest if name in named))
 
 
 class Compiled(_Program):
     """A kernel, traced with values for its constants."""
 
-    def __init__(self, module: ModuleOp, options: Options) -> None:
-        self.module, self._options = module, options
+    def __init__(self, module: ModuleOp, options: Options, parameters: Sequence[str]) -> None:
+        self.module, self._options, self.parameters = module, options, parameters
 
     def _built(self) -> "Compiled":
         return self
@@ -181,6 +205,8 @@ class Kernel(_Program):
             if value not in _CHOICES.get(name, (value,)):
                 raise failure(no_such(f"{name} cannot be", value, list(filter(None, _CHOICES[name]))), self._site)
         self._options = Options(**options)
+        own = inspect.signature(function).parameters.values()
+        self._parameters = [each.name for each in own if each.kind is not each.KEYWORD_ONLY]
         self._body = func(function, ast_rewrite=self._options.ast_rewrite)
 
     def _built(self) -> Compiled:
@@ -188,12 +214,15 @@ class Kernel(_Program):
 
     @_for_users
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        """Keywords are constants, or `blocks`, `races` and `flags`. In another kernel, this is a helper."""
+        """Keywords are parameters, constants, or `blocks`, `races` and `flags`. In another kernel, this is a helper."""
         if ACTIVE.get():
             return self._body(*arguments, **keywords)
         own = inspect.signature(self._function).parameters
         launch = {key: keywords.pop(key) for key in ("blocks", "races", "flags") if key in keywords and key not in own}
-        return self.compile(**keywords)(*arguments, **launch)
+        if unknown := [key for key in keywords if key not in own]:
+            raise _at_call(no_such(f"{self.__name__} has no parameter or constant", unknown[0], list(own)))
+        named = {key: keywords.pop(key) for key in self._parameters if key in keywords}
+        return self.compile(**keywords)(*_in_order(self._parameters, arguments, named), **launch)
 
     @_for_users
     def compile(self, **constants: object) -> Compiled:
@@ -205,12 +234,12 @@ class Kernel(_Program):
             trace = Trace(PTOContext(Arch.named(self._options.target)), resized)
             trace.root, token = sys._getframe(), ACTIVE.set(trace)
             try:
-                return Compiled(self._module(self._traced(trace, constants)), self._options)
+                return Compiled(self._module(self._traced(trace, constants)), self._options, self._parameters)
             except Restart:
                 continue
             except Exception as error:
-                site = trace.site_of(reversed(list(_frames(error.__traceback__))))
-                raise failure(_message(error, trace), site or self._site) from None
+                site = trace.site_of(reversed(list(frames(error.__traceback__)))) or self._site
+                raise failure(message(error, trace, site), site) from None
             finally:
                 ACTIVE.reset(token)
 
@@ -254,31 +283,6 @@ def _parameter_type(parameter: inspect.Parameter) -> Attribute:
     if isinstance(annotation, Attribute) and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
         return annotation
     raise TraceError(f"'{parameter.name}' needs a type, such as pto.ptr(pto.f32) or pto.i32; constants come after *")
-
-
-def _frames(traceback: TracebackType | None) -> Iterator[tuple[Any, int]]:
-    while traceback is not None:
-        yield traceback.tb_frame, traceback.tb_lasti
-        traceback = traceback.tb_next
-
-
-def _message(error: Exception, trace: Trace) -> str:
-    text = str(error)
-    if isinstance(error, NameError) and (quoted := re.search(r"'(\w+)'", text)):
-        if reason := trace.lost.get(quoted[1]):
-            return f"'{quoted[1]}' {reason}"
-        frame = list(_frames(error.__traceback__))[-1][0]
-        return f"'{quoted[1]}' is not defined" + suggestion(quoted[1], [*frame.f_locals, *frame.f_globals])
-    if isinstance(error, AttributeError) and error.name and "has no attribute" in text:
-        return text + suggestion(error.name, dir(error.obj))
-    if isinstance(error, TypeError) and (
-        call := re.fullmatch(r"(\w+)\(\) got an unexpected keyword \w+ '(\w+)'", text)
-    ):
-        from ptoas.dsl import pto
-
-        if called := vars(pto).get(call[1]) or vars(pto.tile).get(call[1]):
-            return no_such(f"{call[1]} has no argument", call[2], list(inspect.signature(called).parameters))
-    return text if isinstance(error, TraceError | AttributeError) else f"{type(error).__name__}: {text}"
 
 
 @_for_users

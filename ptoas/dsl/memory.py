@@ -1,9 +1,9 @@
 """Pointers, views and tiles."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any, NoReturn
 
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, i64
 from xdsl.ir import Attribute, SSAValue
@@ -17,6 +17,7 @@ from ptoas.dialects.pto.dtypes import DTYPE_BYTES
 from ptoas.dialects.pto.target import Arch, Space
 from ptoas.dialects.pto.views import MakeTensorViewOp, PartitionViewOp
 from ptoas.dsl import ops
+from ptoas.dsl.elements import Element
 from ptoas.dsl.enums import member
 from ptoas.dsl.numbers import Scalar, convert, index, known
 from ptoas.dsl.trace import Restart, Site, TraceError, current, emit
@@ -45,6 +46,11 @@ class Pointer(Value, _Memory):
 
     __radd__ = __add__
 
+    def __getitem__(self, *_: object) -> NoReturn:
+        raise TraceError("a pointer has no []; use scalar.load(ptr, offset) or scalar.store(value, ptr, offset)")
+
+    __setitem__ = __getitem__
+
 
 class View(Value, _Memory):
     IR_TYPE = types.ViewType
@@ -54,12 +60,18 @@ class View(Value, _Memory):
         super().__init__(ssa)
         self.shape, self.strides = tuple(shape), tuple(strides)
 
+    def __getitem__(self, *_: object) -> NoReturn:
+        raise TraceError("a view has no []; give load or store offsets=[...], or use pto.partition_view")
 
-class Element(NamedTuple):
-    """`tile[row, col]`, for `scalar.load` and `scalar.store`."""
+    __setitem__ = __getitem__
 
-    tile: "Tile"
-    offset: object
+
+def _no_operator(name: str) -> Callable[[object, object], NoReturn]:
+    def refuse(tile: object, other: object) -> NoReturn:
+        call = f"{name}(a, b, dst)" if isinstance(other, Tile) else f"{name}s(tile, number, dst)"
+        raise TraceError(f"tiles have no operators; use pto.tile.{call}")
+
+    return refuse
 
 
 class Tile(Value, _Memory):
@@ -99,6 +111,14 @@ class Tile(Value, _Memory):
     def fill(self, value: object) -> None:
         ops.build("texpands", value, self)
 
+    __add__ = __radd__ = _no_operator("add")
+    __sub__ = __rsub__ = _no_operator("sub")
+    __mul__ = __rmul__ = _no_operator("mul")
+    __truediv__ = __rtruediv__ = _no_operator("div")
+
+    def __setitem__(self, at: object, value: object) -> NoReturn:
+        raise TraceError("write an element with scalar.store(value, tile[row, col]), or all with tile.fill(value)")
+
     def __getitem__(self, at: Any) -> Element:
         tile, (row, col) = types.tile_of(self.ssa), _two("an index", at if isinstance(at, tuple) else (0, at))
         if tile.is_boxed or isinstance(row, slice) or isinstance(col, slice):
@@ -128,6 +148,8 @@ def _two(name: str, sizes: object) -> Sizes:
 
 
 def _static(name: str, sizes: object) -> list[int]:
+    if floats := [size for size in _two(name, sizes) if isinstance(size, float)]:
+        raise TraceError(f"a tile's {name} takes integers, not {floats[0]}; / gives a float, and // an integer")
     if len(found := [size for size in map(known, _two(name, sizes)) if size is not None]) < 2:
         raise TraceError(f"a tile's {name} must be compile-time integers; valid_shape can be run-time ones")
     return found
@@ -263,9 +285,13 @@ def _window(view: View, tile: Tile, offsets: Sizes | None, sizes: Sizes | None) 
 
 def load(src: View, dst: Tile, *, offsets: Sizes | None = None, sizes: Sizes | None = None, **options: Any) -> None:
     """Copies a window of a view into a tile. It starts at 0 and has the tile's valid shape, unless told otherwise."""
+    if isinstance(src, Tile):
+        raise TraceError("pto.tile.load takes (view, tile): the source comes first")
     ops.build("tload", _window(src, dst, offsets, sizes), dst, **options)
 
 
 def store(src: Tile, dst: View, *, offsets: Sizes | None = None, sizes: Sizes | None = None, **options: Any) -> None:
     """The reverse of `load`."""
+    if isinstance(src, View):
+        raise TraceError("pto.tile.store takes (tile, view): the source comes first")
     ops.build("tstore", src, _window(dst, src, offsets, sizes), **options)

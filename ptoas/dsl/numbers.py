@@ -12,7 +12,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from ptoas.dialects.arith_extras import IndexCastUIOp
 from ptoas.dialects.pto.base import constant_of
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES, dtype_of, family, is_integer
-from ptoas.dsl.trace import TraceError, emit
+from ptoas.dsl.trace import NotKnownError, TraceError, emit
 from ptoas.dsl.values import DType, Value, described, type_named
 
 INDEX, BOOL = "index", "i1"
@@ -104,8 +104,27 @@ class Scalar(Value):
         root = self ** (exponent // 2)
         return root * root * self if exponent % 2 else root * root
 
+    def __round__(self) -> "Scalar":
+        if self.dtype.name in FLOATS:
+            raise TraceError(
+                "a run-time float can only be cut, by int(x); divide integers with n // d to round down, "
+                "or (n + d - 1) // d to round up"
+            )
+        return self
+
+    __ceil__ = __floor__ = __trunc__ = __round__
+
+    def __float__(self) -> NoReturn:
+        raise NotKnownError(f"{self!r} is used where Python needs a float now, as the functions of math do")
+
+    def __bool__(self) -> NoReturn:
+        raise NotKnownError(
+            "a run-time value cannot be a Python bool; "
+            "test it with if or while, in a function that has @pto.jit or @pto.func"
+        )
+
     def __index__(self) -> NoReturn:
-        raise TraceError(
+        raise NotKnownError(
             f"{self!r} is used where Python needs a number now; "
             "loop over pto.static_range to unroll, and give a helper @pto.func for a device loop"
         )
@@ -187,7 +206,8 @@ def convert(value: object, dtype: str, *, may_truncate: bool = False) -> Scalar:
     if source in FLOATS and dtype not in (*FLOATS, BOOL) and not may_truncate:
         is_whole = isinstance(value, float) and value.is_integer() and dtype != INDEX
         if not is_whole:
-            raise TraceError(f"expected an integer, not {described(value)}")
+            hint = "; / gives a float, and // an integer" * (dtype == INDEX)
+            raise TraceError(f"expected an integer, not {described(value)}{hint}")
     if not isinstance(value, Scalar):
         return _constant(value, dtype)
     if source == dtype:

@@ -113,6 +113,8 @@ def _bind(name: str, kind: type[PTOOp], arguments: tuple[object, ...], keywords:
     given = _DEFAULTS.get(name, {}) | {key: value for key, value in given.items() if value is not None}
     if missing := [key for key in needed if key not in given and not isinstance(fields[key][1], VariadicDef)]:
         raise TraceError(f"{usage}, but lacks '{missing[0]}'")
+    if "mask_pattern" in given and "axis" in fields and "axis" not in given:
+        raise TraceError(f'pto.{name} needs axis="row" or axis="col" with mask_pattern')
     return given
 
 
@@ -147,7 +149,9 @@ def build(name: str, /, *arguments: object, result_type: object = None, **keywor
             else:
                 operands[own_name] = _operand(key, field, value, element)
         except TraceError as error:
-            raise TraceError(f"'{key}' of pto.{name}: {error}") from None
+            has_twin = key == "src1" and is_number(value) and context.get_optional_op(f"pto.{name}s")
+            hint = f"; pto.tile.{name[1:]}s takes a number" if has_twin else ""
+            raise TraceError(f"'{key}' of pto.{name}: {error}{hint}") from None
     op = emit(kind.make(operands, list(_result_types(kind, result_type, element)), attributes))
     results = tuple(map(wrap, op.results))
     return results[0] if len(results) == 1 else results or None

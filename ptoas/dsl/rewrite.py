@@ -14,10 +14,11 @@ from typing import Any
 
 from ptoas.dsl import control, expressions
 from ptoas.dsl.jumps import flagged
+from ptoas.dsl.names import written_first
 
 _CONTROL, _EXPRESSIONS = "<control>", "<expressions>"
 """Our names are no identifiers, so they clash with none of the user's."""
-_BUILT_IN = ("min", "max", "int", "float", "bool")
+_BUILT_IN = ("min", "max", "int", "float", "bool", "range", "any", "all")
 
 
 def rewritten(function: FunctionType, source: str) -> FunctionType:
@@ -137,9 +138,11 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_For(self, node: ast.For) -> list[ast.stmt]:
         loop = flagged(deepcopy(node))
-        scope, items = self._scope(node, loop.goes), self.visit(node.iter)
+        scope, items = self._scope(node, loop.goes), node.iter
         if isinstance(items, ast.Call) and ast.unparse(items.func) == "range" and not items.keywords:
-            items = ast.copy_location(_call(_CONTROL, "iterable", items.func, *items.args), items)
+            items = ast.copy_location(_call(_CONTROL, "iterable", items.func, *map(self.visit, items.args)), items)
+        else:
+            items = self.visit(items)
         name, start = self._start("For", items, scope, ast.Constant(loop.goes))
         body, orelse = self._block(loop.body, (name, True)), self._block(loop.orelse)
         return _at(node, *loop.start, start, ast.For(loop.target or node.target, _name(name), body, orelse))
@@ -157,7 +160,9 @@ class _Rewriter(ast.NodeTransformer):
     def visit_With(self, node: ast.With) -> list[ast.stmt]:
         name, start = self._start("With")
         items = [self.visit(item) for item in node.items]
-        return _at(node, start, ast.With(items, self._block(node.body, (name, False))))
+        names = ast.Tuple([ast.Constant(each) for each in written_first(node.body)], ast.Load())
+        first, last = _at(node, ast.Expr(_call(name, "start", self._scope(node))), ast.Expr(_call(name, "end", names)))
+        return _at(node, start, ast.With(items, [first, *self._block(node.body, (name, False)), last]))
 
     def visit_Return(self, node: ast.Return | ast.Break | ast.Continue) -> list[ast.stmt]:
         checks = []
@@ -203,9 +208,12 @@ class _Rewriter(ast.NodeTransformer):
 
 
 def _chain(left: ast.expr, operators: list[ast.cmpop], others: list[ast.expr]) -> ast.expr:
+    if len(operators) == 1 and isinstance(operators[0], ast.In | ast.NotIn):
+        found = _call(_EXPRESSIONS, "is_in", left, others[0])
+        return found if isinstance(operators[0], ast.In) else _call(_EXPRESSIONS, "negation", found)
     if len(operators) == 1:
         return ast.Compare(left, operators, others)
-    first = ast.Compare(_name("<left>"), operators[:1], [_name("<right>")])
+    first = _chain(_name("<left>"), operators[:1], [_name("<right>")])
     rest = _chain(_name("<right>"), operators[1:], others[1:])
     test = ast.Lambda(_parameters("<left>", "<right>"), _call(_EXPRESSIONS, "both", first, _later(rest)))
     return ast.Call(test, [left, others[0]], [])

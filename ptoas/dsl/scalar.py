@@ -6,7 +6,8 @@ from typing import Any
 from ptoas.dsl import expressions as _expressions
 from ptoas.dsl import numbers as _numbers
 from ptoas.dsl import ops as _ops
-from ptoas.dsl.memory import Element as _Element
+from ptoas.dsl.elements import Element as _Element
+from ptoas.dsl.trace import TraceError as _TraceError
 from ptoas.dsl.values import DTYPES as _DTYPES
 from ptoas.dsl.values import no_such as _no_such
 
@@ -47,6 +48,8 @@ def load(source: Any, offset: object = 0) -> Any:
 
 
 def store(value: object, target: Any, offset: object = 0) -> None:
+    if _numbers.is_number(target):
+        raise _TraceError("scalar.store takes (value, ptr, offset) or (value, tile[row, col]): the value comes first")
     if isinstance(target, _Element):
         _ops.build("tsetval", target.tile, _moved(target, offset), value)
     else:

@@ -27,6 +27,10 @@ class TraceError(Exception):
     """A mistake in a kernel function. The traceback gives its position."""
 
 
+class NotKnownError(TraceError):
+    """Python needs a value that only the device will have."""
+
+
 class Restart(BaseException):
     """The trace has learnt something that changes the ops already built."""
 
@@ -63,6 +67,11 @@ class Trace:
 
 
 ACTIVE: ContextVar[Trace | None] = ContextVar("trace", default=None)
+
+
+def caller() -> Site:
+    """The user's innermost line, outside a trace."""
+    return Trace(dialects(), set()).site()[:1]
 
 
 def is_users(module_name: object) -> bool:

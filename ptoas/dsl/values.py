@@ -1,6 +1,7 @@
 """What a kernel function holds in place of the device's values, and the types of those."""
 
 import struct
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, ClassVar, NamedTuple, NoReturn
 
@@ -77,10 +78,7 @@ class Value:
         return self._ssa
 
     def __bool__(self) -> NoReturn:
-        raise TraceError(
-            "a run-time value cannot be a Python bool; "
-            "test it with if or while, in a function that has @pto.jit or @pto.func and is in a file"
-        )
+        raise TraceError(f"{self!r} is no number, so it is neither true nor false")
 
     def __eq__(self, other: object) -> Any:
         raise TraceError(f"cannot compare {self!r}")
@@ -99,6 +97,12 @@ def wrap(ssa: SSAValue) -> Any:
         return Scalar(ssa)
     kinds = (kind for kind in Value.__subclasses__() if kind.IR_TYPE and isinstance(ssa.type, kind.IR_TYPE))
     return next(kinds, Value)(ssa)
+
+
+def why_unmerged(versions: Sequence[object]) -> str:
+    if all(isinstance(version, list | dict | set) for version in versions):
+        return "the device cannot choose between Python containers; use tuples, or choose between their entries"
+    return "no run-time value can be both"
 
 
 def described(value: object) -> str:

@@ -18,7 +18,7 @@ from types import CellType, CodeType, FunctionType, MemberDescriptorType, Method
 from typing import Any, NamedTuple
 
 from ptoas.dsl.trace import TraceError, current, is_users
-from ptoas.dsl.values import Value, described
+from ptoas.dsl.values import Value, described, why_unmerged
 
 UNSET: Any = object()
 
@@ -77,7 +77,7 @@ class Slot(NamedTuple):
             reason = f"is set only on some paths through {where}; give it a value before"
         else:
             kinds = " or ".join(dict.fromkeys(map(described, versions)))
-            reason = f"is {kinds}, depending on {where}, and no run-time value can be both"
+            reason = f"is {kinds}, depending on {where}, and {why_unmerged(versions)}"
         if not self.is_variable:
             raise TraceError(f"'{self.name}' {reason}")
         current().lost[self.name] = reason
