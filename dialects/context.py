@@ -16,9 +16,11 @@ from ptoas.dialects.scf_extras import SCF
 class PTOContext(Context):
     """Knows the dialects and the target, and collects warnings and remarks."""
 
-    def __init__(self, arch: Arch) -> None:
+    def __init__(self, arch: Arch, *, keeps_left_layout: bool = False) -> None:
         super().__init__()
         self.arch = arch
+        self.left_tile_arch = None if keeps_left_layout else arch
+        """The arch whose layout a parsed left tile gets. With None it stays as written."""
         self.diagnostics: list[Diagnostic] = []
         for dialect in (Builtin, Func, Arith, SCF, PTO):
             self.load_dialect(dialect)

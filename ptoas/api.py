@@ -127,8 +127,17 @@ def _compiling(kernel: Kernel, options: Options) -> Iterator[Compilation]:
         forget_tiles()
     for diagnostic in compilation.diagnostics:
         if diagnostic.severity == "warning":
-            # The frames between are contextlib's and the API function's.
-            warnings.warn(_rendered(compilation.source, diagnostic).rstrip(), KernelWarning, stacklevel=4)
+            warnings.warn(
+                _rendered(compilation.source, diagnostic).rstrip(), KernelWarning, stacklevel=_callers_level()
+            )
+
+
+def _callers_level() -> int:
+    """The `stacklevel` of the first frame outside this package."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] in ("ptoas", "contextlib"):
+        level, frame = level + 1, frame.f_back
+    return level
 
 
 def _compilation(kernel: Kernel, options: Options) -> Compilation:

@@ -144,7 +144,7 @@ def _tile_from(parser: AttrParser, fields: dict[str, Any], position: int) -> Til
     rows, cols = fields["rows"], fields["cols"]
     valid_rows, valid_cols = fields.get("valid", (fields.get("v_row", rows), fields.get("v_col", cols)))
     layout = {key: fields[key] for key in Tile._field_defaults if key in fields}
-    if fields["loc"] is Space.LEFT and (arch := getattr(parser.ctx, "arch", None)):
+    if fields["loc"] is Space.LEFT and (arch := getattr(parser.ctx, "left_tile_arch", None)):
         # Each arch has one order of boxes in this memory, and front ends write either for both.
         layout["blayout"] = BLayout.ColMajor if arch is Arch.A5 else BLayout.RowMajor
     tile = Tile(fields["loc"], fields["dtype"], rows, cols, valid_rows, valid_cols, **layout)

@@ -50,10 +50,8 @@ def to_text(data: bytes, *, generic: bool = False, locations: bool = False, floa
 
 def _valid_module(read: Callable[[PTOContext], ModuleOp]) -> ModuleOp:
     """The module with its left tiles as written, where a compile gives them the layout of its arch."""
-    any_arch = PTOContext(Arch.A3)
-    del any_arch.arch
     try:
-        module = read(any_arch)
+        module = read(PTOContext(Arch.A3, keeps_left_layout=True))
     except CompileError:
         # The text may spell one left tile in both ways.
         module = read(PTOContext(Arch.A3))

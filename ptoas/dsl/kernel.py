@@ -6,7 +6,6 @@ import os
 import re
 import shlex
 import sys
-import warnings
 from collections.abc import Callable, Sequence
 from functools import cache, partial, wraps
 from pathlib import Path
@@ -46,19 +45,15 @@ _CHOICES = {
 
 
 def _for_users(method: Callable[P, T]) -> Callable[P, T]:
-    """A kernel's error says where it is, so its traceback stops at the caller. So does a warning's."""
+    """A kernel's error says where it is, so its traceback stops at the caller."""
 
     @wraps(method)
     def call(*arguments: P.args, **keywords: P.kwargs) -> T:
         try:
-            with warnings.catch_warnings(record=True, action="always", category=api.KernelWarning) as caught:
-                result = method(*arguments, **keywords)
+            return method(*arguments, **keywords)
         except api.KernelError as error:
             error.__traceback__ = None
             raise
-        for warning in caught or ():
-            warnings.warn(warning.message, stacklevel=2)
-        return result
 
     return call
 
