@@ -85,12 +85,19 @@ class Compilation:
         self.backend: str | None = options.backend
         """The back end that the options name or, once it is lowered, the module."""
 
-    def lower(self, *, is_proved: bool = True) -> ModuleOp:
-        """The IR after the last pass, or before the proof for a caller that makes its own. Raises `CompileError`."""
-        options = self._options
-        module = parse_module(self._ctx, self.source)
+    def read(self) -> ModuleOp:
+        return parse_module(self._ctx, self.source)
+
+    def verified(self) -> ModuleOp:
+        """The IR before the first pass. Raises `CompileError`."""
+        module = self.read()
         module.attributes[TARGET_ARCH] = StringAttr(self._ctx.arch.value)
         self.diagnostics += verify_module(module)
+        return module
+
+    def lower(self, *, is_proved: bool = True) -> ModuleOp:
+        """The IR after the last pass, or before the proof for a caller that makes its own. Raises `CompileError`."""
+        options, module = self._options, self.verified()
         self.backend = options.backend or (asked_backend(module) if options.passes is None else None)
         self._warn_of_unknown_dumps()
         automatic: tuple[str, ...] = ()
@@ -179,6 +186,7 @@ class Compilation:
 
             yield from (each() for each in FOR_HAND_WRITTEN)
         level = options.level or ("level3" if not options.fixed_addresses and _gives_addresses(module) else "level2")
+        self._options = options._replace(level=level)
         is_planned = level != "level3"
         given: Literal["some", "none"] = "some" if options.fixed_addresses else "none"
         yield CheckAddresses(given if is_planned else "all", options.insert_sync)
@@ -191,7 +199,7 @@ class Compilation:
         yield LowerQueues()
         if not is_planned:
             yield PlaceScratch(options.insert_sync)
-        yield from (CheckOverlaps(), InferFillPad())
+        yield from (CheckOverlaps(), InferFillPad(for_library=self.backend != "vpto"))
         if options.insert_sync:
             forms = {"flags": InsertSync(options.event_ids), "bufid": InsertBufIdSync(), "barriers": InsertBarriers()}
             yield from (forms[options.sync_form], HonourTailHint())

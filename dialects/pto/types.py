@@ -21,7 +21,7 @@ from ptoas.dialects.pto.tile import ACC_FRACTAL, SCALE_FRACTAL, Tile, shape_text
 E = TypeVar("E", bound=StrEnum)
 Shape = tuple[int | None, ...]
 
-_HARDWARE_SPACE_NAMES = {
+HARDWARE_SPACE_NAMES = {
     "ub": Space.VEC,
     "l1": Space.MAT,
     "l0a": Space.LEFT,
@@ -33,8 +33,8 @@ _HARDWARE_SPACE_NAMES = {
 
 
 def _parse_space(parser: AttrParser) -> Space:
-    name = parser.parse_optional_keyword_in(_HARDWARE_SPACE_NAMES)
-    return _HARDWARE_SPACE_NAMES[name] if name else parse_member(parser, Space)
+    name = parser.parse_optional_keyword_in(HARDWARE_SPACE_NAMES)
+    return HARDWARE_SPACE_NAMES[name] if name else parse_member(parser, Space)
 
 
 def _parse_dtype(parser: AttrParser) -> str:
@@ -126,7 +126,7 @@ def _parse_tile_fields(parser: AttrParser, keys: dict[str, Callable[[AttrParser]
     return fields
 
 
-def _tile_fault(tile: Tile) -> str | None:
+def tile_fault(tile: Tile) -> str | None:
     if tile.space is Space.GM:
         return "a tile lives on the chip, not in gm"
     if not tile.rows or not tile.cols:
@@ -144,11 +144,11 @@ def _tile_from(parser: AttrParser, fields: dict[str, Any], position: int) -> Til
     rows, cols = fields["rows"], fields["cols"]
     valid_rows, valid_cols = fields.get("valid", (fields.get("v_row", rows), fields.get("v_col", cols)))
     layout = {key: fields[key] for key in Tile._field_defaults if key in fields}
-    if fields["loc"] is Space.LEFT and (arch := getattr(parser.ctx, "arch", None)):
+    if fields["loc"] is Space.LEFT and (arch := getattr(parser.ctx, "left_tile_arch", None)):
         # Each arch has one order of boxes in this memory, and front ends write either for both.
         layout["blayout"] = BLayout.ColMajor if arch is Arch.A5 else BLayout.RowMajor
     tile = Tile(fields["loc"], fields["dtype"], rows, cols, valid_rows, valid_cols, **layout)
-    if fault := _tile_fault(tile):
+    if fault := tile_fault(tile):
         parser.raise_error(fault, position)
     return tile
 
@@ -227,7 +227,7 @@ class PtrType(Data[Pointer], TypeAttribute):
             return Pointer(dtype, _parse_space(parser) if parser.parse_optional_punctuation(",") else Space.GM)
 
     def print_parameter(self, printer: Printer) -> None:
-        space = next((name for name, each in _HARDWARE_SPACE_NAMES.items() if each is self.data.space), Space.GM)
+        space = next((name for name, each in HARDWARE_SPACE_NAMES.items() if each is self.data.space), Space.GM)
         printer.print_string(f"<{self.data.dtype}, {space}>")
 
 

@@ -117,6 +117,14 @@ def _linx_output(compilation: "Compilation", is_object: bool) -> str | bytes:
     return write_object(program) if is_object else listing.text
 
 
+def options_from(words: Sequence[str]) -> Options:
+    """The options that flags alone give. Without a level, the input decides it."""
+    given = _make_parser(is_opt=False).read(words)
+    if (given.input, given.output) != ("-", "-"):
+        refuse("the flags cannot name an input or an output")
+    return _options(given, is_opt=False)._replace(level=given.pto_level)
+
+
 def main(arguments: Sequence[str]) -> int:
     request = read_command(arguments)
     if not request.options.emit_ir:
