@@ -54,8 +54,8 @@ def _verified_symbols(module: ModuleOp) -> Iterator[func.FuncOp]:
         raise op_error(module, "expects one block")
     if module.operands or module.results or module.body.block.args:
         raise op_error(module, "takes no operands, results or block arguments")
-    if (backend := module.attributes.get(BACKEND)) not in (None, StringAttr("emitc"), StringAttr("vpto")):
-        raise op_error(module, f'expects {BACKEND} to be "emitc" or "vpto", not {backend}')
+    if (backend := module.attributes.get(BACKEND)) not in (None, *map(StringAttr, ("emitc", "vpto", "linx"))):
+        raise op_error(module, f'expects {BACKEND} to be "emitc", "vpto" or "linx", not {backend}')
     if not _has_valid_kind(module):
         raise op_error(module, f"expects {KERNEL_KIND} to be a #pto.kernel_kind")
     symbols: dict[str, Operation] = {}

@@ -58,7 +58,7 @@ class FlattenModules(ModulePass):
         op.body.block.add_ops(kept)
 
     def _settle_backend(self, top: ModuleOp) -> None:
-        if (backend := self.backend or asked_backend(top)) == "vpto" or BACKEND in top.attributes:
+        if (backend := self.backend or asked_backend(top)) in ("vpto", "linx") or BACKEND in top.attributes:
             top.attributes[BACKEND] = StringAttr(backend or "emitc")
 
 

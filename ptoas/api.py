@@ -87,22 +87,14 @@ def run(
     flags: str = "",
 ) -> None:
     """Runs a kernel in the simulator. Its arrays are changed in place."""
-    from ptoas.sim.arguments import find_entry
+    from ptoas.running import runner
     from ptoas.sim.launch import Settings
-    from ptoas.sim.run import simulate
 
     if blocks < 1:
         raise ValueError(f"blocks must be at least 1, not {blocks}")
     with _compiling(kernel, _options(flags)) as compilation:
-        if compilation.backend == "linx":
-            from ptoas.sim.linx.launch import run_listing
-
-            listing = compilation.lower_to_linx()
-            sys.stderr.write(listing.liveness)
-            run_listing(listing, entry, arguments, Settings(blocks, "linx", races))
-            return
-        function = find_entry(compilation.lower(), entry)
-        simulate(function, arguments, Settings(blocks, compilation.backend, races, sys.stdout), compilation.diagnostics)
+        launch = runner(compilation, entry)
+        launch(arguments, Settings(blocks, compilation.backend, races, sys.stdout))
 
 
 class _OfModule(Compilation):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Literal
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
 from ptoas.dialects.context import PTOContext
@@ -33,7 +34,7 @@ from ptoas.lowering.sync.barriers import InsertBarriers
 from ptoas.lowering.sync.bufid import InsertBufIdSync
 from ptoas.lowering.sync.insert import InsertSync
 from ptoas.lowering.sync.tail import HonourTailHint
-from ptoas.options import Options
+from ptoas.options import LinxOptions, Options
 from ptoas.text.parser import parse_module
 from ptoas.text.printer import print_module
 from ptoas.text.source import Source
@@ -71,6 +72,9 @@ _NO_OBJECT = (
     "add --emit-vpto, and give that text to upstream's ptoas"
 )
 
+_NOT_LINX = "the --linx flags and --dump-tile-liveness require --pto-backend=linx"
+_NO_PIPES = "Linx has no pipes to check or to follow; `ptoas run` is what runs its words"
+
 DumpSink = Callable[[str, str], None]
 """Takes a dump's file name and its text."""
 
@@ -99,6 +103,8 @@ class Compilation:
         """The IR after the last pass, or before the proof for a caller that makes its own. Raises `CompileError`."""
         options, module = self._options, self.verified()
         self.backend = options.backend or (asked_backend(module) if options.passes is None else None)
+        if options.linx != LinxOptions() and self.backend != "linx":
+            raise CompileError(Diagnostic("error", _NOT_LINX))
         self._warn_of_unknown_dumps()
         automatic: tuple[str, ...] = ()
         for number, each in enumerate(self._passes(module, is_proved)):
@@ -107,23 +113,43 @@ class Compilation:
             self._apply(ProveSync(automatic) if isinstance(each, ProveSync) else each, number, module)
         return module
 
-    def lower_to_linx(self) -> "Listing":
-        """Raises `CompileError`."""
-        return self._linx_listing(self.lower())
-
-    def _linx_listing(self, module: ModuleOp) -> "Listing":
+    def linx_listing(self, module: ModuleOp, only: FuncOp | None = None) -> "Listing":
+        """Of what `lower` gave, or of one of its functions. Raises `CompileError`."""
         from ptoas.lowering.linx.compile import compile_module
 
-        return compile_module(self._ctx, module, **self._options.linx._asdict())
+        listing = compile_module(self._ctx, module, only, **self._options.linx._asdict())
+        if listing.liveness and self._dump_sink:
+            self._dump_sink("tile-liveness.txt", listing.liveness)
+        return listing
 
     def run(self) -> str:
         """The output text. Raises `CompileError`."""
+        return self._text(self.lower())
+
+    def output(self, *, prefers_object: bool) -> str | bytes:
+        """As `run`, but an object if that is preferred and the back end makes one."""
         options, module = self._options, self.lower()
+        if not prefers_object or self.backend != "linx" or options.emit_ir or options.emit_vpto:
+            return self._text(module)
+        from ptoas.linx.compiled import assembled
+        from ptoas.linx.elf import write_object
+
+        return write_object(assembled(self.linx_listing(module)))
+
+    def _text(self, module: ModuleOp) -> str:
+        options = self._options
         if options.emit_vpto:
             return self._vpto_text(module)
         if options.emit_ir:
             return print_module(module, generic=options.generic_ir)
-        return self._linx_listing(module).text if self.backend == "linx" else self._cpp_text(module)
+        return self._linx_text(module) if self.backend == "linx" else self._cpp_text(module)
+
+    def _linx_text(self, module: ModuleOp) -> str:
+        from ptoas.linx.compiled import assembled
+
+        listing = self.linx_listing(module)
+        assembled(listing)  # Nothing else checks inline assembly.
+        return listing.text
 
     def _vpto_text(self, module: ModuleOp) -> str:
         from ptoas.lowering.vpto.container import as_container
@@ -155,10 +181,10 @@ class Compilation:
             return [each for each in _named_passes(options.passes) if is_proved or not isinstance(each, ProveSync)]
         self._check_arch()
         if self.backend == "linx":
+            if not is_proved:
+                raise CompileError(Diagnostic("error", _NO_PIPES))
             # Tiles have no addresses there, and blocks commit in order: there is nothing to plan or to synchronise.
-            from ptoas.lowering.linx.compile import preparation
-
-            return [FlattenModules(self.backend), StructureControlFlow(), *preparation()]
+            return [FlattenModules(self.backend), StructureControlFlow(), Simplify()]
         passes = list(self._passes_before_proof(module))
         if is_proved and options.insert_sync:
             passes.append(ProveSync())

@@ -6,10 +6,9 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
-from xdsl.passes import ModulePass
 
 from ptoas.dialects.context import report
-from ptoas.dialects.diagnostics import CompileError, Diagnostic, about, op_error
+from ptoas.dialects.diagnostics import about, op_error
 from ptoas.dialects.linx.releases import DEFAULT_RELEASE, HAND_DEPTH, HANDS, POOL_BYTES, RELEASES
 from ptoas.dialects.linx.sizes import size_text
 from ptoas.dialects.pto.base import functions
@@ -17,7 +16,7 @@ from ptoas.lowering.layouts import view_layouts
 from ptoas.lowering.linx.allocation import Allocator, coalesce
 from ptoas.lowering.linx.builder import Builder
 from ptoas.lowering.linx.emission import Emitter
-from ptoas.lowering.linx.functions import asks_for_block, lower_function
+from ptoas.lowering.linx.functions import lower_function
 from ptoas.lowering.linx.headers import FILLER, Target
 from ptoas.lowering.linx.listing import Listing
 from ptoas.lowering.linx.liveness import drawing, mark_last_uses
@@ -25,7 +24,6 @@ from ptoas.lowering.linx.naming import name_tiles
 from ptoas.lowering.linx.program import Program
 from ptoas.lowering.linx.replay import Overflow, replay
 from ptoas.lowering.linx.templates import asked_last_uses
-from ptoas.lowering.simplify import Simplify
 
 _ALL_FILLERS = len(HANDS) * HAND_DEPTH * FILLER.size
 _ATTEMPTS = (
@@ -38,18 +36,19 @@ _ATTEMPTS = (
 """Whether unread tiles are freed, and the bytes for live ones. Less leaves room for fillers, and then for a copy."""
 
 
-def preparation() -> list[ModulePass]:
-    return [Simplify()]
-
-
 def compile_module(
-    ctx: Context, module: ModuleOp, *, release: str | None, pes: int, marks_last_uses: bool, draws_liveness: bool
+    ctx: Context,
+    module: ModuleOp,
+    only: FuncOp | None,
+    *,
+    release: str | None,
+    pes: int,
+    marks_last_uses: bool,
+    draws_liveness: bool,
 ) -> Listing:
-    if release is not None and release not in RELEASES:
-        raise CompileError(Diagnostic("error", f"--linx-isa takes one of {', '.join(RELEASES)}, not '{release}'"))
     target, layouts = Target(RELEASES[release] if release else DEFAULT_RELEASE, pes), view_layouts(module)
     lines: list[tuple[str, Operation | None]] = [(f".isa {target.release.name}", None), (".text", None)]
-    kernels, drawings = [each for each in functions(module) if not each.is_declaration], []
+    kernels, drawings = [only] if only else [each for each in functions(module) if not each.is_declaration], []
     for number, function in enumerate(kernels):
         if not re.fullmatch(r"[A-Za-z_][\w.$]*", name := function.sym_name.data, re.ASCII):
             raise op_error(function, "has a name that is no label in Linx assembly")
@@ -60,8 +59,7 @@ def compile_module(
         lines += (("", None), (f".globl {name}", function), (f"{name}:", function))
         lines += Emitter(program, function, f".L{number}_").lines()
     text, origins = "".join(f"{line}\n" for line, _ in lines), tuple(origin for _, origin in lines)
-    asking = frozenset(each.sym_name.data for each in kernels if asks_for_block(each))
-    return Listing(text, origins, module, target.release.name, pes, asking, "".join(drawings))
+    return Listing(text, origins, module, target.release.name, "".join(drawings))
 
 
 def _allocate(ctx: Context, function: FuncOp, lowered: Builder, *, draws: bool) -> tuple[Program, str]:

@@ -73,10 +73,10 @@ class Emitter:
         if self._has_frame:
             caller_sp, size = "x3", self._tile_area + self._program.tile_area
             self._constant(size, "x0")
-            if self._program.target.pes > 1:  # The PEs may start with one sp, and each needs a frame.
-                self._pe_index("x1")
-                self._scalar("addi x1, 1, ->x1")
-                self._scalar("mul x0, x1, ->x0")
+            # All PEs run the scalar code, whatever the mask. They may start with one sp, and each needs a frame.
+            self._pe_index("x1")
+            self._scalar("addi x1, 1, ->x1")
+            self._scalar("mul x0, x1, ->x0")
             self._scalar("addi sp, 0, ->x3")
             self._scalar("sub sp, x0, ->sp")
             for word, name in enumerate(("x3", *self._saved)):

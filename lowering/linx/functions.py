@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
+from typing import Any
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import StringAttr, UnrealizedConversionCastOp, i64
-from xdsl.dialects.func import FuncOp
+from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from ptoas.dialects.linx import ops
@@ -40,16 +41,32 @@ _ORDERING = (AnyFlagOp, BufferIdOp, barriers.BarrierOp, barriers.BarrierSyncOp)
 _VIEWS = (views.AddPtrOp, views.MakeTensorViewOp, views.PartitionViewOp, views.ViewQueryOp)
 _BLOCK_QUERIES = (scalars.GetBlockIdxOp, scalars.GetBlockNumOp)
 _SIZED_BY_SOURCE = (TStoreOp, masks.CompareOp, RowReduceOp, ColReduceOp, TColSumOp, ColArgReduceOp)
+_TILE_OPS: dict[type, Callable[[Transfers, Any], None]] = {
+    TLoadOp: Transfers.load,
+    TStoreOp: Transfers.store,
+    TMovOp: Transfers.move,
+    MatmulOp: Transfers.multiply,
+    masks.CompareOp: lambda transfers, op: compare(transfers.tiles, op),
+    masks.SelectOp: lambda transfers, op: select(transfers.tiles, op),
+}
 
 Arm = Callable[[], Sequence[Int]]
 
 
-def asks_for_block(function: FuncOp) -> bool:
-    return any(isinstance(op, _BLOCK_QUERIES) for op in function.walk())
+def lowering_of(kind: type[DpsOp]) -> Callable[[Transfers, Any], None] | None:
+    """None for a tile op that the back end refuses."""
+    if "lhs_scale" in kind.INS:
+        return None
+    if found := next((_TILE_OPS[each] for each in kind.__mro__ if each in _TILE_OPS), None):
+        return found
+    if handler := handler_of(kind):
+        return lambda it, op: it.tiles.write(op.outputs()[0], handler(Computation(it.tiles, op)))
+    return None
 
 
 def lower_function(function: FuncOp, target: Target, layouts: dict[Place, Layout]) -> Builder:
-    builder = Builder(function, len(function.args) + len(_BLOCK_QUERIES) * asks_for_block(function), target)
+    asks_for_block = any(isinstance(op, _BLOCK_QUERIES) for op in function.walk())
+    builder = Builder(function, len(function.args) + len(_BLOCK_QUERIES) * asks_for_block, target)
     _Function(function, builder, layouts).lower()
     builder.remove_unused()
     for op in builder.body.walk():
@@ -91,7 +108,7 @@ class _Function:
             self._builder.origin = op
             if isinstance(op, scf.YieldOp):
                 given = [self._scalars[value] for value in op.operands]
-            elif op.name != "func.return" and not isinstance(op, scf.ConditionOp):
+            elif not isinstance(op, ReturnOp | scf.ConditionOp):
                 self._op(op)
         self._builder.origin = outer
         return given
@@ -124,28 +141,10 @@ class _Function:
             self._inline(op.body.block)
         elif isinstance(op, AsmOp):
             self._template(op)
-        elif isinstance(op, DpsOp) and (work := self._tile_work(op)):
-            self._unless_empty(op, work)
+        elif isinstance(op, DpsOp) and (lowering := lowering_of(type(op))):
+            self._unless_empty(op, partial(lowering, self._transfers, op))
         elif not isinstance(op, _ORDERING):
             raise self._builder.error("is not supported by the Linx back end")
-
-    def _tile_work(self, op: DpsOp) -> Callable[[], None] | None:
-        tiles, transfers = self._tiles, self._transfers
-        if isinstance(op, TLoadOp):
-            return partial(transfers.load, op)
-        if isinstance(op, TStoreOp):
-            return partial(transfers.store, op)
-        if isinstance(op, TMovOp):
-            return partial(transfers.move, op)
-        if isinstance(op, MatmulOp) and not op.operand("lhs_scale"):
-            return partial(transfers.multiply, op)
-        if isinstance(op, masks.CompareOp):
-            return partial(compare, tiles, op)
-        if isinstance(op, masks.SelectOp):
-            return partial(select, tiles, op)
-        if handler := handler_of(op):
-            return lambda: tiles.write(op.outputs()[0], handler(Computation(tiles, op)))
-        return None
 
     def _unless_empty(self, op: DpsOp, work: Callable[[], None]) -> None:
         """A block with a dimension of zero is illegal, where the PTO op does nothing."""

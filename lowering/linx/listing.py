@@ -14,9 +14,5 @@ class Listing(NamedTuple):
     module: ModuleOp
     """The tile-level IR that holds those ops, and the kernels' signatures."""
     release: str
-    pes: int
-    """How many PEs run the code."""
-    takes_block_index: frozenset[str]
-    """The kernels that take the block's index and the number of blocks, after their last parameter."""
     liveness: str
     """The drawing of the tiles' live ranges, if the options ask for it."""

@@ -32,7 +32,7 @@ class _View(NamedTuple):
 
 class Transfers:
     def __init__(self, tiles: Tiles, layouts: dict[Place, Layout]) -> None:
-        self._tiles, self._builder, self._scalars, self._layouts = tiles, tiles.builder, tiles.scalars, layouts
+        self.tiles, self._builder, self._scalars, self._layouts = tiles, tiles.builder, tiles.scalars, layouts
         self._views: dict[SSAValue, _View] = {}
 
     def describe(self, op: Operation) -> None:
@@ -79,7 +79,7 @@ class Transfers:
 
     def _rows(self, value: SSAValue, tile_value: SSAValue) -> tuple[Int, Extent, Int]:
         """The address, the number of rows as the tile is held, and their stride in elements."""
-        tile, rows = tile_of(tile_value), self._tiles.plan(tile_value).rows
+        tile, rows = tile_of(tile_value), self.tiles.plan(tile_value).rows
         view = self._view(value, views.MAX_RANK)
         if tile.is_boxed and view.layout is not Layout.ND:
             raise self._builder.error(f"has a view in the {view.layout} layout, but Linx moves matrices only by rows")
@@ -99,8 +99,8 @@ class Transfers:
 
     def load(self, op: TLoadOp) -> None:
         address, rows, stride = self._rows(op.src, op.dst)
-        plan = self._tiles.plan(op.dst)._replace(rows=rows)
-        self._tiles.write(op.dst, self._tiles.matrices.load(plan, address, stride))
+        plan = self.tiles.plan(op.dst)._replace(rows=rows)
+        self.tiles.write(op.dst, self.tiles.matrices.load(plan, address, stride))
 
     def store(self, op: TStoreOp) -> None:
         if op.atomicType.data is not AtomicType.AtomicNone:
@@ -112,7 +112,7 @@ class Transfers:
                 raise self._builder.error("stores a tile that is no product, which --linx-pes=4 does not support")
             first_row = self._builder.alu("mul", self._builder.pe_index(), rows.size)
             address = self._moved(address, self._builder.alu("mul", first_row, stride), op.dst)
-        self._tiles.matrices.store(self._tiles.read(op.src, rows), address, stride)
+        self.tiles.matrices.store(self.tiles.read(op.src, rows), address, stride)
 
     def _require_plain(self, op: FixpipeOp, src: SSAValue, dst: SSAValue) -> None:
         source, target = element_dtype(src), element_dtype(dst)
@@ -124,7 +124,7 @@ class Transfers:
 
     def move(self, op: TMovOp) -> None:
         self._require_plain(op, op.src, op.dst)
-        tiles, source, target = self._tiles, self._tiles.plan(op.src), self._tiles.plan(op.dst)
+        tiles, source, target = self.tiles, self.tiles.plan(op.src), self.tiles.plan(op.dst)
         if op.is_split or is_transposed(tile_of(op.src)) != is_transposed(tile_of(op.dst)):
             raise self._builder.error("splits or transposes a tile, which the Linx back end does not support")
         rows, cols = (
@@ -136,7 +136,7 @@ class Transfers:
         tiles.write(op.dst, tiles.matrices.copy(tiles.read(op.src, rows, cols)))
 
     def multiply(self, op: MatmulOp) -> None:
-        tiles, target = self._tiles, self._builder.target
+        tiles, target = self.tiles, self._builder.target
         left, right, dst, acc_in, bias = map(op.operand, ("lhs", "rhs", "dst", "acc_in", "bias"))
         assert left and right and dst
         lhs = tiles.read(left, ONE, tiles.plan(right).rows) if op.ONE_ROW else tiles.read(left)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import reduce as fold
 from typing import Any
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from ptoas.dialects.linx.instructions import DataAttributes
 from ptoas.dialects.linx.operations import tile_operations
@@ -31,9 +31,11 @@ _ROUNDINGS = {
 }
 _MERGES = {"TCOLSUM": "TADD", "TCOLPROD": "TMUL", "TCOLMAX": "TMAX", "TCOLMIN": "TMIN"}
 """What joins the results of two strips."""
+_LEAST_F32_WITHOUT_FRACTION = 0x4B000000
+"""The bits of 2 ** 23."""
 
 
-def operation_of(op: Operation) -> str:
+def operation_of(op: DpsOp | type[DpsOp]) -> str:
     """Linx and PTO give an op the same name."""
     return op.name.removeprefix("pto.").upper()
 
@@ -126,18 +128,25 @@ def _truncated_remainder(work: Computation) -> Matrix:
     return work.matrices.choose("LT", lhs, 0, work.unary("TNEG", rest), rest)
 
 
+def _whole_numbers(work: Computation, values: Matrix, rounding: str) -> Matrix:
+    """TCVT from f32 to f32 changes nothing, so this goes by way of i32. That would lose the sign of a zero."""
+    rounded = work.converted(work.converted(values, "i32", rounding, saturates=True), "f32", "RNE")
+    signed = work.matrices.choose("EQ", rounded, 0, work.binary("TMUL", values, 0), rounded)
+    return work.matrices.choose("LT", work.unary("TABS", values), _LEAST_F32_WITHOUT_FRACTION, signed, values)
+
+
 def _convert(work: Computation) -> Matrix:
     """It rounds and saturates as the VPTO back end does."""
     op = work.op
     assert isinstance(op, convert.TCvtOp)
     source, target = tile_of(op.src).dtype, work.plan.dtype
-    if source == target == "f32":
-        raise work.tiles.builder.error("rounds f32 to whole numbers, which TCVT does not do on Linx")
     widens = is_integer(source) and is_integer(target) and DTYPE_BYTES[target] > DTYPE_BYTES[source]
     is_asked = op.sat_mode.data is SaturationMode.ON or widens or family(target) == "f8"
     saturates = target != "f32" and (is_asked or not always_heeds_satmode(source, target))
     rounding = _ROUNDINGS[rounding_for(op.rmode.data, source, target)]
     values = work.whole(work.source(op.src))
+    if source == target == "f32":
+        return _whole_numbers(work, values, rounding)
     if saturates and source in ("f16", "bf16", "f32") and not is_integer(target):  # That makes 0 of a NaN.
         values = work.matrices.choose("EQ", values, values, values, 0)
     return work.converted(values, target, rounding, saturates=saturates)
@@ -210,7 +219,8 @@ _HANDLERS: dict[Any, Callable[[Computation], Matrix]] = {
 }
 
 
-def handler_of(op: Operation) -> Callable[[Computation], Matrix] | None:
-    if handler := next((_HANDLERS[each] for each in type(op).__mro__ if each in _HANDLERS), None):
+def handler_of(kind: type[DpsOp]) -> Callable[[Computation], Matrix] | None:
+    if handler := next((_HANDLERS[each] for each in kind.__mro__ if each in _HANDLERS), None):
         return handler
-    return _same_name if isinstance(op, elementwise.ElementwiseOp) and operation_of(op) in tile_operations() else None
+    has_namesake = issubclass(kind, elementwise.ElementwiseOp) and operation_of(kind) in tile_operations()
+    return _same_name if has_namesake else None

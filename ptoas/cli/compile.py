@@ -2,10 +2,9 @@
 
 import os
 import re
-import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ptoas.cli import flags
 from ptoas.cli.console import compiling
@@ -14,13 +13,10 @@ from ptoas.cli.syntax import Answered, Parser, refuse
 from ptoas.options import Options
 from ptoas.version import LANGUAGE_VERSION, VERSION
 
-if TYPE_CHECKING:
-    from ptoas.pipeline import Compilation
-
 REPORTED_VERSION = "PTOAS_REPORTED_VERSION"
 
 _DESCRIPTION = """\
-Compiles a PTO kernel to C++ for the PTO-ISA library, or to VPTO, the instructions of a5.
+Compiles a PTO kernel to C++ for the PTO-ISA library, to VPTO, the instructions of a5, or to Linx blocks.
 
 other commands, each with a --help of its own:
   ptoas run      runs a kernel in the simulator
@@ -28,6 +24,7 @@ other commands, each with a --help of its own:
   ptoas report   draws a kernel's pipes and memories on a web page
   ptoas opt      runs single passes
   ptoas migrate  rewrites retired ops
+  ptoas linx     assembles and disassembles Linx words and objects
 """
 
 _EPILOG = f"""\
@@ -107,16 +104,6 @@ def read_command(arguments: Sequence[str]) -> Request:
     return Request(given.input, given.output, options, given.remarks, asks_for_object or given.output.endswith(".o"))
 
 
-def _linx_output(compilation: "Compilation", is_object: bool) -> str | bytes:
-    from ptoas.linx.compiled import assembled
-    from ptoas.linx.elf import write_object
-
-    listing = compilation.lower_to_linx()
-    sys.stderr.write(listing.liveness)
-    program = assembled(listing)
-    return write_object(program) if is_object else listing.text
-
-
 def options_from(words: Sequence[str]) -> Options:
     """The options that flags alone give. Without a level, the input decides it."""
     given = _make_parser(is_opt=False).read(words)
@@ -130,7 +117,6 @@ def main(arguments: Sequence[str]) -> int:
     if not request.options.emit_ir:
         require_other_file(request.input, request.output)
     with compiling(request.input, request.options, remarks=request.remarks) as compilation:
-        is_linx = request.options.backend == "linx" and not (request.options.emit_ir or request.options.emit_vpto)
-        output = _linx_output(compilation, request.is_object) if is_linx else compilation.run()
+        output = compilation.output(prefers_object=request.is_object)
     write_output(request.output, output)
     return 0

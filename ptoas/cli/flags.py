@@ -1,10 +1,13 @@
 """The flags that say how a kernel is compiled, which several commands take."""
 
 from argparse import Namespace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from ptoas.cli.syntax import Parser, refuse
 from ptoas.options import Dumps, LinxOptions, Options
+
+if TYPE_CHECKING:
+    from ptoas.dialects.linx.releases import Release
 
 _SYNC_SWITCHES: dict[str, tuple[Literal["flags", "bufid", "barriers"], str]] = {
     "enable-insert-sync": ("flags", "insert the flags and barriers that order the pipes"),
@@ -69,15 +72,24 @@ def basic_options(given: Namespace) -> Options:
     return Options(arch=given.pto_arch, level=given.pto_level, generic_ir=given.mlir_print_op_generic, dumps=dumps)
 
 
+def linx_release(name: str | None) -> "Release | None":
+    if name is None:
+        return None
+    from ptoas.dialects.linx.releases import RELEASES
+
+    if name not in RELEASES:
+        refuse(f"--linx-isa takes one of {', '.join(RELEASES)}, not '{name}'")
+    return RELEASES[name]
+
+
 def compile_options(given: Namespace) -> Options:
     modes = [name for name in _SYNC_SWITCHES if getattr(given, name.replace("-", "_"))]
     if len(modes) > 1:
         refuse(f"--{modes[0]} and --{modes[1]} are mutually exclusive")
     if given.graph_sync_solver_event_id_max < 1:
         refuse("--graph-sync-solver-event-id-max must be at least 1")
+    linx_release(given.linx_isa)
     linx = LinxOptions(given.linx_isa, given.linx_pes, not given.linx_no_last_use, given.dump_tile_liveness)
-    if linx != LinxOptions() and given.pto_backend != "linx":
-        refuse("the --linx flags and --dump-tile-liveness require --pto-backend=linx")
     options = basic_options(given)
     return options._replace(
         backend=given.pto_backend,

@@ -6,14 +6,11 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from ptoas.cli.console import ReportedError
-from ptoas.cli.files import MAX_INPUT_BYTES, FileError, read_input, require_other_file, universal_text, write_output
+from ptoas.cli.files import FileError, read_bytes, read_input, require_other_file, universal_text, write_output
+from ptoas.cli.flags import linx_release
 from ptoas.cli.syntax import Answered, Parser, refuse
-
-if TYPE_CHECKING:
-    from ptoas.dialects.linx.releases import Release
 
 _HELP = """\
 usage: ptoas linx COMMAND ...
@@ -34,26 +31,6 @@ def main(arguments: Sequence[str]) -> int:
         refuse(f"linx takes one of the commands {', '.join(commands)}")
     commands[arguments[0]](arguments[1:])
     return 0
-
-
-def named_release(name: str | None) -> "Release | None":
-    from ptoas.dialects.linx.releases import RELEASES
-
-    if name is not None and name not in RELEASES:
-        refuse(f"--linx-isa takes one of {', '.join(RELEASES)}, not '{name}'")
-    return RELEASES.get(name or "")
-
-
-def read_bytes(path: str) -> tuple[str, bytes]:
-    name = "<stdin>" if path == "-" else path
-    try:
-        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-            data = file.read(MAX_INPUT_BYTES + 1)
-    except OSError as error:
-        raise FileError(f"{name}: error: cannot read the input: {error.strerror}") from error
-    if len(data) > MAX_INPUT_BYTES:
-        raise FileError(f"{name}: error: the input is larger than the limit of {MAX_INPUT_BYTES >> 20} MiB")
-    return name, data
 
 
 def is_object(path: str) -> bool:
@@ -92,7 +69,7 @@ def _assemble(arguments: Sequence[str]) -> None:
         parser, arguments, "write an ELF object, instead of printing the words", "that of .isa, or the newest"
     )
     require_other_file(given.input, given.output or "-")
-    release, (name, text) = named_release(given.linx_isa), read_input(given.input)
+    release, (name, text) = linx_release(given.linx_isa), read_input(given.input)
     from ptoas.linx.assembler import assemble
     from ptoas.linx.disassembler import word_listing
     from ptoas.linx.elf import write_object
@@ -108,7 +85,7 @@ def _disassemble(arguments: Sequence[str]) -> None:
     inputs_help = "an object, a file of hexadecimal words, - for standard input, or words such as 0x04005e13"
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help=inputs_help)
     given = _read(parser, arguments, "write here, not to standard output", "that of the object's note")
-    release = named_release(given.linx_isa)
+    release = linx_release(given.linx_isa)
     if all(re.fullmatch(r"0[xX]\w+", each) for each in given.inputs):
         name, data = "<words>", " ".join(given.inputs).encode()
     elif len(given.inputs) == 1:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from ptoas.cli import flags, linx
 from ptoas.cli.console import compiling
-from ptoas.cli.files import FileError, write_output
+from ptoas.cli.files import FileError, read_bytes, write_output
 from ptoas.cli.progress import progress_line
 from ptoas.cli.syntax import Parser, refuse
 from ptoas.options import LinxOptions, Options
@@ -125,22 +125,12 @@ def _running(given: Namespace, backend: str | None) -> Iterator["Settings"]:
 
 
 def _run_kernel(given: Namespace, options: Options, arguments: Sequence["Argument"]) -> None:
-    counts: object
     with compiling(given.input, options, remarks=given.remarks) as compilation:
-        if options.backend == "linx":
-            from ptoas.sim.linx.launch import run_listing
+        from ptoas.running import runner
 
-            listing = compilation.lower_to_linx()
-            sys.stderr.write(listing.liveness)
-            with _running(given, "linx") as settings:
-                counts = run_listing(listing, given.entry, arguments, settings)
-        else:
-            from ptoas.sim.arguments import find_entry
-            from ptoas.sim.run import simulate
-
-            entry = find_entry(compilation.lower(), given.entry)
-            with _running(given, compilation.backend) as settings:
-                counts = simulate(entry, arguments, settings, compilation.diagnostics)
+        launch = runner(compilation, given.entry)
+        with _running(given, compilation.backend) as settings:
+            counts = launch(arguments, settings)
     if compilation.backend in ("vpto", "linx"):
         print(counts, file=sys.stderr)
 
@@ -149,8 +139,8 @@ def _run_object(given: Namespace, arguments: Sequence["Argument"]) -> None:
     from ptoas.linx.elf import read_object
     from ptoas.sim.linx.launch import run_program
 
-    name, data = linx.read_bytes(given.input)
+    name, data = read_bytes(given.input)
     with linx.reporting(name), _running(given, "linx") as settings:
-        program = read_object(data, linx.named_release(given.linx_isa))
+        program = read_object(data, flags.linx_release(given.linx_isa))
         usage = run_program(program, given.entry, arguments, settings)
     print(usage, file=sys.stderr)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
-from ptoas.dialects.diagnostics import CompileError, Diagnostic
+from ptoas.dialects.diagnostics import Diagnostic
 from ptoas.sim import ops
 from ptoas.sim.arguments import Argument, bind
 from ptoas.sim.cores import run_cores
@@ -27,8 +27,6 @@ def simulate(
     observers: Sequence[Observer] = (),
 ) -> InstructionCounts:
     """Changes the arrays in place, and adds to `warnings`. Raises `CompileError` if the kernel goes wrong."""
-    if settings.backend == "linx":
-        raise CompileError(Diagnostic("error", "Linx has no pipes to follow; `ptoas run` is what runs its words"))
     values = bind(entry, arguments)
     memories = dict.fromkeys(value.memory for value in values if isinstance(value, Pointer))
     buffers = [memory for memory in memories if isinstance(memory, Buffer)]

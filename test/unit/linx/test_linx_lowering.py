@@ -24,8 +24,13 @@ def compilation(text, **linx):
     return Compilation(Source("k.pto", text), Options(arch="a5", backend="linx", linx=LinxOptions(**linx)))
 
 
+def listing_of(text, **linx):
+    compiled = compilation(text, **linx)
+    return compiled.linx_listing(compiled.lower())
+
+
 def run(text, *arguments, **linx):
-    return run_listing(compilation(text, **linx).lower_to_linx(), None, arguments, Settings())
+    return run_listing(listing_of(text, **linx), None, arguments, Settings())
 
 
 def check_product(text, size, **linx):
@@ -43,7 +48,7 @@ def check_product(text, size, **linx):
     ],
 )
 def test_the_four_pe_product_has_the_reference_words(release, expected):
-    words = assembled(compilation(MATMUL, release=release, pes=4).lower_to_linx()).words()
+    words = assembled(listing_of(MATMUL, release=release, pes=4)).words()
     kinds = ("TileStart", "SharedTile", "LocalTiles")
     assert [word.bits for word in words if type(word.instruction).__name__ in kinds][:8] == expected
     check_product(MATMUL, 256, release=release, pes=4)
@@ -109,7 +114,7 @@ def random_body(rng, count, depth):
 @pytest.mark.parametrize(("count", "rows"), [(3, 1), (20, 1), (40, 1), (6, 256), (9, 128)])
 def test_random_control_flow_keeps_every_tile(count, rows, seed):
     body, act = random_body(random.Random(seed * 100 + count), count, 2)
-    listing = compilation(kernel(count, rows, body)).lower_to_linx()
+    listing = listing_of(kernel(count, rows, body))
     for trips in (0, 2):
         tiles = np.random.default_rng(seed).integers(-99, 99, (count, rows, 64), np.int32)
         act(expected := tiles.copy(), trips)
@@ -118,7 +123,7 @@ def test_random_control_flow_keeps_every_tile(count, rows, seed):
 
 
 def test_a_spill_is_remarked_on():
-    (compiled := compilation(kernel(5, 256, ""))).lower_to_linx()
+    (compiled := compilation(kernel(5, 256, ""))).run()
     assert any(each.severity == "remark" and "spilled" in each.message for each in compiled.diagnostics)
 
 
@@ -129,7 +134,7 @@ def test_the_replay_refuses_a_mark_that_is_too_early(monkeypatch):
 
     monkeypatch.setattr(steps, "mark_last_uses", mark_all)
     with pytest.raises(CompileError, match="wrong or freed tile"):
-        compilation(kernel(2, 1, "pto.tneg ins(%t0 : !t) outs(%t1 : !t)")).lower_to_linx()
+        listing_of(kernel(2, 1, "pto.tneg ins(%t0 : !t) outs(%t1 : !t)"))
 
 
 def negation(source, operands):
@@ -156,7 +161,7 @@ def test_inline_assembly_runs():
 )
 def test_refusals_are_located(text, message):
     with pytest.raises(CompileError, match=message) as raised:
-        compilation(text).lower_to_linx()
+        listing_of(text)
     assert raised.value.diagnostic.position
 
 
@@ -165,12 +170,12 @@ def test_inline_assembly_frees_a_shared_tile_only_if_asked(modifier, printed):
     text = rf"BSTART.TLSU TSTORE, FP32\nB.IOS %{modifier}0, mask=1000\nB.IOR [%1],[]"
     store = f'linx.asm "{text}" ins(%a_block, %c : !left, !pto.ptr<f32>)\n'
     source = MATMUL.replace("      }\n      %c_part", f"{store}      }}\n      %c_part")
-    assert printed in compilation(source, pes=4).lower_to_linx().text
+    assert printed in listing_of(source, pes=4).text
 
 
 def test_a_dynamic_valid_shape_may_be_empty():
     text = kernel(2, 4, "pto.tneg ins(%t0 : !t) outs(%t1 : !t)").replace("4x64xi32>", "4x64xi32, valid=?x64>", 1)
-    listing = compilation(text.replace("alloc_tile :", "alloc_tile valid_row = %n :")).lower_to_linx()
+    listing = listing_of(text.replace("alloc_tile :", "alloc_tile valid_row = %n :"))
     for rows in (0, 3):
         run_listing(listing, None, [tiles := np.ones((2, 4, 64), np.int32), rows], Settings())
         assert tiles[1, :, 0].tolist() == [-1] * rows + [1] * (4 - rows)

@@ -86,7 +86,7 @@ def test_refused(case, message):
             DOMINATE,
         ),
         (f"func.func @f(%c: i1) {{ cf.br ^b ^never: {NEGATE} return ^b: scf.if %not {{}} return }}", DOMINATE),
-        ('module attributes {pto.backend = "llvm"} {}', 'to be "emitc" or "vpto"'),
+        ('module attributes {pto.backend = "llvm"} {}', 'to be "emitc", "vpto" or "linx"'),
         ("module attributes {pto.kernel_kind = 1} {}", "to be a #pto.kernel_kind"),
         ("module { func.func @f() { call @first() : () -> () return } }", "'@first' could not be found"),
         ("func.func @f() { call @f() : () -> () return }", "calls itself (@f -> @f)"),
