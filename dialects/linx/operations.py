@@ -15,6 +15,11 @@ ARGUMENT_REGISTERS = REGISTERS[2:10]
 THREAD_ID = 0x26
 
 
+def per_element(dtype: str) -> int:
+    """We hold 4-bit numbers as pairs of one byte, as PTO does, but a block's dimensions count the numbers."""
+    return 2 if dtype.endswith("X2") else 1
+
+
 def numbered(names: str, first: int = 0) -> dict[str, int]:
     return {name: code for code, name in enumerate(names.split(), first) if name != "-"}
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 from ptoas.dialects.linx.instructions import DataAttributes, Instruction, MatrixAttributes, TileStart
+from ptoas.dialects.linx.operations import per_element
 from ptoas.dialects.linx.ops import Form
 from ptoas.dialects.linx.releases import DEFAULT_RELEASE, Release
 from ptoas.dialects.linx.words import text_of
@@ -52,6 +53,8 @@ def product(operation: str, lhs: Form, rhs: Form, release: Release) -> list[str]
 
 def dimensions(form: Form, shape: Sequence[T]) -> list[T | int]:
     rows, cols = shape
+    if (count := per_element(form.dtype)) > 1:  # Such a tile has a static shape.
+        return [count * form.cols, rows, count * form.pitch]
     return [cols, rows, form.pitch] if form.cells in ("NORM", "BITS") else [cols, rows]
 
 

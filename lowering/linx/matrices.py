@@ -8,6 +8,7 @@ from xdsl.ir import SSAValue
 
 from ptoas.dialects.linx import ops
 from ptoas.dialects.linx.instructions import DataAttributes
+from ptoas.dialects.linx.operations import per_element
 from ptoas.dialects.linx.ops import Cells, Form, power_of_two
 from ptoas.dialects.linx.releases import IsaError
 from ptoas.dialects.linx.sizes import Kind, capacity_for, legal_sizes
@@ -23,6 +24,8 @@ _DTYPES = {
     "f8E5M2": "E5M2",
     "!pto.hif8": "HiF8",
     "!pto.f8E8M0": "E8M0",
+    "!pto.f4E2M1x2": "E2M1X2",
+    "!pto.f4E1M2x2": "E1M2X2",
 }
 _CELL_BYTES = 128
 _CELL_ROWS = {"M16": 16, "M32": 32}
@@ -77,6 +80,9 @@ class Matrices:
             raise self._builder.error(f"has elements of {dtype}, which the Linx back end does not support")
         return _DTYPES[dtype]
 
+    def per_element(self, dtype: str) -> int:
+        return per_element(self.dtype(dtype))
+
     def height(self, plan: Plan) -> int:
         if plan.height or plan.cells in _CELL_ROWS:
             return plan.height or _CELL_ROWS[plan.cells]
@@ -100,8 +106,16 @@ class Matrices:
 
     def _form(self, plan: Plan, rows: int) -> Form:
         cols, element = plan.cols.most, DTYPE_BYTES[plan.dtype]
-        if max(rows, cols) > _LONGEST_SIDE:
-            raise self._builder.error(f"has a {rows}x{cols} tile, but a side is at most {_LONGEST_SIDE} on Linx")
+        is_dynamic = not (isinstance(plan.rows.size, int) and isinstance(plan.cols.size, int))
+        count = self.per_element(plan.dtype)
+        if count > 1 and (is_dynamic or plan.cells != "NORM" or plan.is_shared or self._release.old_layout):
+            raise self._builder.error(
+                "has 4-bit floats, which the Linx back end holds only in vec tiles of a static shape, from 0.58.5 on"
+            )
+        if max(rows, count * cols) > _LONGEST_SIDE:
+            raise self._builder.error(
+                f"has a {rows}x{count * cols} tile, but a side is at most {_LONGEST_SIDE} on Linx"
+            )
         if plan.cells == "N8":
             size = -(-rows * element // 16) * -(-cols // 8) * _CELL_BYTES
         elif plan.cells in _CELL_ROWS:
@@ -114,7 +128,6 @@ class Matrices:
             size = capacity_for(power_of_two(size), kind, self._release)
         except IsaError as error:
             raise self._builder.error(f"has a tile that Linx cannot hold: {error}") from None
-        is_dynamic = not (isinstance(plan.rows.size, int) and isinstance(plan.cols.size, int))
         return Form(self.dtype(plan.dtype), rows, cols, element, size, plan.cells, plan.is_shared, is_dynamic)
 
     def load(self, plan: Plan, address: Int, stride: Int) -> Matrix:
@@ -184,6 +197,8 @@ class Matrices:
     ) -> Matrix:
         """One block for each strip. The block's type and dimensions are those of `over`, by default the result."""
         over = over or result
+        if operation != "TCVT" and self.per_element(over.dtype) > 1:
+            raise self._builder.error("computes with 4-bit floats, which the Linx back end only moves and converts")
         tiles = [each for each in sources if isinstance(each, Matrix)]
         scalars = [each for each in sources if not isinstance(each, Matrix)]
         height = min(self.height(plan) for plan in (result, over, *(each.plan for each in tiles)))

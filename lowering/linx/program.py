@@ -10,6 +10,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.linx import ops
+from ptoas.dialects.linx.operations import per_element
 from ptoas.dialects.linx.ops import Form
 from ptoas.lowering.linx import headers
 
@@ -132,7 +133,7 @@ class Program:
     def anything(self, origin: Operation, tile: Tile) -> Step:
         """Gives a tile some contents."""
         form, shape = tile.form, (tile.form.rows, tile.form.cols)
-        if form.cells != "NORM" or form.is_shared:
+        if form.cells != "NORM" or form.is_shared or per_element(form.dtype) > 1:
             return self.transfer(origin, tile, self.scratch_slot(form.size), stores=False, shape=shape)
         header = headers.compute("TEXPANDS", form.dtype)
         return _tile_step(origin, header, (), headers.dimensions(form, shape), (0,), tile, shape)

@@ -15,7 +15,7 @@ from ptoas.dialects.pto.dps import DpsOp
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES, dtype_of, family, is_integer
 from ptoas.dialects.pto.types import TileBufType, tile_of
 from ptoas.lowering.linx.builder import Int
-from ptoas.lowering.linx.matrices import ONE, Matrix, Plan, with_suffix
+from ptoas.lowering.linx.matrices import ONE, Extent, Matrix, Plan, with_suffix
 from ptoas.lowering.linx.scalars import Known, bits_of
 from ptoas.lowering.linx.tiles import Tiles, is_transposed
 
@@ -82,6 +82,8 @@ class Computation:
     def converted(self, source: Matrix, dtype: str, rounding: str, *, saturates: bool = False) -> Matrix:
         attributes = DataAttributes(dtype=self.matrices.dtype(dtype), rounding=rounding, saturates=saturates)
         result = source.plan._replace(dtype=dtype, height=0)
+        if (had := self.matrices.per_element(source.plan.dtype)) != (has := self.matrices.per_element(dtype)):
+            result = result._replace(cols=Extent.of(result.cols.most * had // has))
         return self.matrices.apply("TCVT", result, source, attributes=attributes, over=source.plan)
 
 
@@ -144,7 +146,15 @@ def _convert(work: Computation) -> Matrix:
     is_asked = op.sat_mode.data is SaturationMode.ON or widens or family(target) == "f8"
     saturates = target != "f32" and (is_asked or not always_heeds_satmode(source, target))
     rounding = _ROUNDINGS[rounding_for(op.rmode.data, source, target)]
-    values = work.whole(work.source(op.src))
+    plan, (had, has) = work.plan, map(work.matrices.per_element, (source, target))
+    if had != has:
+        is_static = isinstance(plan.rows.size, int) and isinstance(plan.cols.size, int)
+        if not (is_static and tile_of(op.src).is_row_major and tile_of(op.dst).is_row_major):
+            raise work.tiles.builder.error(
+                "converts 4-bit floats, which needs row-major tiles of a static shape on Linx"
+            )
+        plan = plan._replace(cols=Extent.of(-(-plan.cols.most * has // had)))
+    values = work.whole(work.source(op.src, plan))
     if source == target == "f32":
         return _whole_numbers(work, values, rounding)
     if saturates and source in ("f16", "bf16", "f32") and not is_integer(target):  # That makes 0 of a NaN.

@@ -10,12 +10,14 @@ from ptoas.dialects.linx.instructions import (
     Registers,
     SharedTile,
 )
-from ptoas.dialects.linx.operations import NO_DTYPE
+from ptoas.dialects.linx.operations import NO_DTYPE, per_element
 from ptoas.dialects.linx.releases import Release
 from ptoas.linx.blocks import Block
 from ptoas.sim.linx.scalars import ProcessingElement
 from ptoas.sim.linx.tiles import Shape, Tile
 from ptoas.sim.memory import RunError
+
+_MOVING_PAIRS = ("TLOAD", "TSTORE", "TMOV", "TCVT")
 
 
 class Header:
@@ -58,9 +60,22 @@ class Work(NamedTuple):
 
     def geometry(self, like: Tile | None = None) -> tuple[Shape, int]:
         """The valid shape, and all the columns. `like` gives those that the header leaves out."""
-        columns = self.dimension(0, like.valid[1] if like else None)
+        count = per_element(self.dtype)
+        columns = self.dimension(0, like.valid[1] * count if like else None)
         rows = self.dimension(1, like.valid[0] if like else 1)
-        return (rows, columns), self.dimension(2, like.columns if like else columns)
+        pitch = self.dimension(2, like.columns * count if like else columns)
+        self._require_whole_pairs(columns, pitch)
+        return (rows, columns // count), pitch // count
+
+    def _require_whole_pairs(self, columns: int, pitch: int) -> None:
+        data = self.header.data
+        is_plain = self.operation in _MOVING_PAIRS and data.layout == "NORM" and data.pad in ("Null", "Zero")
+        if self.has_pairs and (columns % 2 or pitch % 2 or self.release.old_layout or not is_plain):
+            raise RunError("has 4-bit numbers, which the simulator only moves and converts, in rows of whole pairs")
+
+    @property
+    def has_pairs(self) -> bool:
+        return max(per_element(self.dtype), per_element(self.second_dtype)) > 1
 
     def require_norm_layout(self) -> None:
         if self.header.data.layout != "NORM":

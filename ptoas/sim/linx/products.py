@@ -17,6 +17,8 @@ _SUMS = {"S": "S32", "U": "U32"}
 def multiply(work: Work) -> Tile:
     work.require_norm_layout()
     matrix, is_old = work.header.matrix, work.release.old_layout
+    if work.has_pairs:
+        raise RunError("multiplies 4-bit numbers, which the simulator does not support")
     if matrix.post_processes:
         raise RunError("asks B.FPATR for post-processing, which the simulator does not support")
     if (matrix.transposes_a and len(work.shared) < 2) or (matrix.transposes_b and not work.shared):

@@ -22,6 +22,7 @@ _ELEMENTS = {
     **{f"{sign}{bits}": f"{prefix}{bits}" for sign, prefix in (("S", "i"), ("U", "ui")) for bits in (8, 16, 32, 64)},
     **{"FP64": "f64", "FP32": "f32", "FP16": "f16", "BF16": "bf16", "E4M3": "f8E4M3FN", "E5M2": "f8E5M2"},
     **{"HiF8": "!pto.hif8", "E8M0": "!pto.f8E8M0", INDEX: "ui32"},
+    **{"E2M1X2": "!pto.f4E2M1x2", "E1M2X2": "!pto.f4E1M2x2"},
 }
 _CELL_BYTES = 128
 _CELL_SHAPES = {"M16": (16, 8), "M32": (32, 4), "N8": (8, 16)}

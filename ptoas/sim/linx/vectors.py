@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ptoas.dialects.linx.operations import NO_DTYPE
+from ptoas.dialects.linx.operations import NO_DTYPE, per_element
 from ptoas.dialects.pto.attributes import RoundMode
 from ptoas.dialects.pto.modes import CmpMode
 from ptoas.sim import folds, lanes
@@ -78,6 +78,7 @@ def compute(work: Work) -> Tile:
     axis, rest = name[:3], name[3:]
     if axis not in ("ROW", "COL"):
         values, dtype = _elementwise(work, name, shape, columns)
+        columns = columns * per_element(work.dtype) // per_element(dtype)
     elif rest in _FOLDS:
         source = work.local[0].read_whole(shape, columns, work.dtype)
         dtype = INDEX if rest.startswith("ARG") else work.dtype

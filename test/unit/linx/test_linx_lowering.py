@@ -122,6 +122,21 @@ def test_random_control_flow_keeps_every_tile(count, rows, seed):
         assert np.array_equal(tiles, expected)
 
 
+@pytest.mark.parametrize(("trips", "sums"), [(0, (2, 1)), (3, (34, 21))])
+def test_a_while_loop_carries_tiles_through_both_regions(trips, sums):
+    body = """%end = scf.while (%i = %c0) : (index) -> index {
+      pto.tadd ins(%t0, %t1 : !t, !t) outs(%t0 : !t)
+      %more = arith.cmpi slt, %i, %n : index
+      scf.condition(%more) %i : index
+    } do { ^bb0(%j: index):
+      pto.tadd ins(%t0, %t1 : !t, !t) outs(%t1 : !t)
+      %next = arith.addi %j, %c1 : index
+      scf.yield %next : index
+    }"""
+    run(kernel(2, 1, body), tiles := np.ones((2, 64), np.int32), trips)
+    assert tiles.tolist() == [[each] * 64 for each in sums]
+
+
 def test_a_spill_is_remarked_on():
     (compiled := compilation(kernel(5, 256, ""))).run()
     assert any(each.severity == "remark" and "spilled" in each.message for each in compiled.diagnostics)
