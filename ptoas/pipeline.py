@@ -156,6 +156,8 @@ class Compilation:
 
         if self.backend != "vpto":
             raise CompileError(Diagnostic("error", "--emit-vpto requires --pto-backend=vpto"))
+        if assembly := next((op for op in module.walk() if op.dialect_name() == "linx"), None):
+            raise op_error(assembly, "is not supported by the VPTO back end")
         return print_module(as_container(module), generic=self._options.generic_ir)
 
     def _cpp_text(self, module: ModuleOp) -> str:

@@ -38,7 +38,7 @@ _SYNC_FLAG = re.compile(r"--?enable-[\w-]*sync(-solver)?(=|$)")
 _ABOUT_ARGUMENTS = re.compile(r"argument \d|@.* takes \d+ argument")
 _CHOICES = {
     "target": ("a2", "a3", "a5"),
-    "backend": ("emitc", "vpto", None),
+    "backend": ("emitc", "vpto", "linx", None),
     "mode": ("auto", "explicit"),
     "kernel_kind": (*map(str, KernelKind), None),
 }

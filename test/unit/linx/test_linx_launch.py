@@ -54,16 +54,16 @@ def test_a_module_and_bytecode_compile_as_their_text_does(tmp_path):
 
 
 def test_a_kernel_of_the_dsl_runs():
-    @pto.jit(target="a5")
+    @pto.jit(target="a5", backend="linx")
     def negate(x: pto.ptr(pto.f32)):
         view, tile = pto.make_tensor_view(x, [8, 64]), pto.alloc_tile([8, 64], pto.f32)
         pto.tile.load(view, tile, offsets=[0, 0])
         pto.tile.neg(tile, tile)
         pto.tile.store(tile, view, offsets=[0, 0])
 
-    negate(x := np.ones((8, 64), np.float32), flags=LINX)
+    negate(x := np.ones((8, 64), np.float32))
     assert (x == -1).all()
-    assert "BSTART.TEPL TNEG, FP32" in negate.output(flags=LINX)
+    assert "BSTART.TEPL TNEG, FP32" in negate.output()
 
 
 def test_a_module_may_name_the_back_end(tmp_path):
@@ -78,3 +78,9 @@ def test_a_module_may_name_the_back_end(tmp_path):
 def test_inline_assembly_is_checked_from_python_too():
     with pytest.raises(ptoas.KernelError, match="does not assemble"):
         ptoas.compile('func.func @k() { linx.asm "C.B.IOS S0"\nreturn }', LINX)
+
+
+@pytest.mark.parametrize("flags", ["", "--pto-arch=a5 --pto-backend=vpto --emit-vpto"])
+def test_the_other_back_ends_refuse_inline_assembly(flags):
+    with pytest.raises(ptoas.KernelError, match=r"'linx\.asm' op is not supported"):
+        ptoas.compile('func.func @k() { linx.asm "BSTOP"\nreturn }', flags)
