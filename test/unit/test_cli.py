@@ -65,7 +65,7 @@ def refusal(ptoas):
     ],
 )
 def test_each_spelling_asks_for_the_same(line):
-    assert read_command(line.split()) == ("k.pto", "k.cpp", Options("a5", "level3", insert_sync=True), False)
+    assert read_command(line.split()) == ("k.pto", "k.cpp", Options("a5", "level3", insert_sync=True), False, False)
 
 
 @pytest.mark.parametrize(
