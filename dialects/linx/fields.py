@@ -9,6 +9,8 @@ from ptoas.dialects.linx.instructions import TileName
 from ptoas.dialects.linx.releases import HAND_DEPTH, HANDS, IsaError, Release
 from ptoas.dialects.linx.sizes import Kind, size_code, size_of, size_text
 
+COMMENT = r"//|;|(?<!\S)#"
+"""What starts one. A `#` inside a word is part of a tile's name."""
 LABEL = r"[A-Za-z_.$][\w.$]*"
 _NUMBER = r"[-+]?(?:0[xX][0-9a-fA-F]{1,20}|\d{1,20})"
 _MOST_LISTED = 12

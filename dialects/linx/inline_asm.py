@@ -9,6 +9,9 @@ from xdsl.irdl import opt_operand_def, prop_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
+from ptoas.dialects.linx.fields import COMMENT
+from ptoas.dialects.linx.operations import REGISTERS
+from ptoas.dialects.linx.releases import HANDS
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.base import SEGMENTED, PTOOp
 from ptoas.dialects.pto.dps import parse_typed_operands, print_typed_operands
@@ -66,13 +69,35 @@ class AsmOp(PTOOp):
             is_tied = is_input and value is self.dst
             rules.require(modifier != "K" or (is_input and not is_tied), f"has {named}, which is no pure input")
             rules.require(modifier != "R" or is_tied, f"has {named}, which is no input that is also the output")
+        lines = [re.split(COMMENT, line, maxsplit=1)[0] for line in text.split("\n")]
+        for line in lines:
+            self._check_ownership(line)
         if self.dst:
-            self._check_output(text)
+            self._check_output("\n".join(lines))
+
+    def _check_ownership(self, line: str) -> None:
+        """The compiler places tiles and scalars, and sees only what the text does through its operands."""
+        output = rf"%S?{len(self.sources)}" if self.dst else None
+        for arrow, listed in re.findall(r"->\s*(%?\w+)|\]\s*,\s*\[\s*(%?\w+)", line):
+            written = arrow or listed
+            is_owned = re.fullmatch(r"(?i)zero|lb\d", written) or (output and re.fullmatch(output, written))
+            rules.require(bool(is_owned), f"writes {written}, but may write only its output tile, and lb0 to lb2")
+        literal, registers = PLACEHOLDER.sub("%", line), "|".join(each for each in REGISTERS if each != "zero")
+        if re.match(r"(?i)\s*([\w.$]+:\s*)*(BSTART|B\.DATR)", line):  # These name no registers, and S32 is a type.
+            literal = ""
+        # These words take no register, and types such as S32 are spelt like one.
+        names_types = re.match(r"(?i)\s*(BSTART|B\.DATR)", line)
+        named = re.search(rf"(?i)(?<![\w.])([{HANDS}]#\d*|S\d+|{registers})(?![\w:])", literal)
+        if named and not names_types:
+            rules.require(False, f"names {named[0]}, but the compiler chooses the registers; pass an operand")
+        leaves = re.search(r"(?i)BSTART\S*\s+(DIRECT|COND|RET)\b", line)
+        rules.require(not leaves, "branches, which the compiler cannot follow; use scf.if or scf.for")
 
     def _check_output(self, text: str) -> None:
         last = len(self.sources)
         places = [each for each in PLACEHOLDER.finditer(text) if int(each[2]) == last and each[1] != "Z"]
         rules.require(len(places) == 1, f"must name its output, %{last}, exactly once")
+        rules.require(text[: places[0].start()].rstrip().endswith("->"), f"must write its output, as ->%{last}")
         for modifier, number in in_later_blocks(text, places[0].end()):
             is_tile = isinstance(self.operands[number].type, TileBufType) and modifier != "Z"
             rules.require(not is_tile, f"names the tile %{number} after the block that writes its output")

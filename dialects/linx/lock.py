@@ -12,6 +12,7 @@ from ptoas.dialects.linx.releases import RELEASES, IsaError
 NOTE_SECTION = ".note.pto.isa"
 LOCK_PATH = Path(__file__).with_name("isa.lock.json")
 _FORMAT = 1
+_EXACT_VERSION = r"\d+\.\d+\.\d+((a|b|rc|\.post)\d+)?|[0-9a-f]{40}"
 
 
 class Identity(NamedTuple):
@@ -37,11 +38,21 @@ def read_lock(text: str) -> Lock:
     lock = _json(text)
     if not isinstance(lock, dict) or lock.get("format") != _FORMAT:
         raise IsaError(f"a lock is a JSON object whose 'format' is {_FORMAT}")
-    if (note := _member(lock, "compiler", dict, "the lock").get("note")) != NOTE_SECTION:
+    compiler, api = (_member(lock, name, dict, "the lock") for name in ("compiler", "tile_api"))
+    if (note := compiler.get("note")) != NOTE_SECTION:
         raise IsaError(f"the compiler must emit {NOTE_SECTION}, but it emits {note or 'no note'}")
-    _require_commit(_member(lock, "tile_api", dict, "the lock"), "the tile API")
+    if not re.fullmatch(_EXACT_VERSION, xdsl := _member(compiler, "xdsl", str, "the compiler"), re.ASCII):
+        raise IsaError(f"xDSL is at '{xdsl}', which can move; give a version such as 0.75.0, or a commit")
+    if "commit" in compiler:
+        _require_commit(compiler, "the compiler")
+    _require_commit(api, "the tile API")
     if not (releases := _member(lock, "releases", dict, "the lock")):
         raise IsaError("the lock pins no release")
+    # These two serve every release of the lock.
+    for owner, component in (("the compiler", compiler), ("the tile API", api)):
+        for name in releases:
+            if component.get("release", name) != name:
+                raise IsaError(f"mixed releases: {owner} is on {component['release']}, but the lock pins {name}")
     return {name: _pinned(name, _member(releases, name, dict, "'releases'")) for name in releases}
 
 

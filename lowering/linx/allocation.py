@@ -6,7 +6,7 @@ from itertools import count
 from ptoas.dialects.diagnostics import Diagnostic, about, op_error
 from ptoas.dialects.linx.releases import HAND_DEPTH, HANDS
 from ptoas.lowering.linx import headers
-from ptoas.lowering.linx.liveness import Liveness, scan, tile_liveness
+from ptoas.lowering.linx.liveness import Liveness, described, scan, tile_liveness, writers_of
 from ptoas.lowering.linx.program import Program, Slot, Step, Tile
 
 LIVE_IN_A_HAND = HAND_DEPTH // 2
@@ -52,17 +52,20 @@ def coalesce(program: Program) -> None:
                 block.steps += program.copy(step.origin, step.tiles[0], copied, step.shape)
 
 
-def _release_unread(program: Program) -> None:
+def _release_unread(program: Program, remarks: list[Diagnostic]) -> None:
     """Only a reader frees a tile. One that dies on an edge, or unread, gets a store to the stack as its last reader."""
     liveness = tile_liveness(program)
+    writers = writers_of(program)
     order = {tile: number for number, tile in enumerate(liveness.ranges())}
 
     def releases(step: Step, tiles: frozenset[Tile]) -> list[Step]:
-        return [
-            program.transfer(step.origin, tile, program.scratch_slot(tile.form.size), stores=True)
-            for tile in sorted(tiles, key=order.__getitem__)
-            if not tile.form.is_shared
-        ]
+        local = [tile for tile in sorted(tiles, key=order.__getitem__) if not tile.form.is_shared]
+        for tile in local:
+            message = (
+                f"{described(tile, writers[tile])} has no last reader on some path, so a store to the stack frees it"
+            )
+            remarks.append(about(writers[tile][0].origin, "remark", message))
+        return [program.release(step.origin, tile) for tile in local]
 
     dying = {
         successor: liveness.after[block.steps[-1]] - liveness.into(successor)
@@ -89,20 +92,20 @@ class Allocator:
     def run(self, *, releases: bool) -> None:
         self._spill_until_placed()
         if releases:
-            _release_unread(self._program)
+            _release_unread(self._program, self.remarks)
 
     def _spill_until_placed(self) -> None:
         while True:
             self._liveness: Liveness[Tile] = tile_liveness(self._program)
             self._ranges = self._liveness.ranges()
             self._ends = {tile: (max(points), number) for number, (tile, points) in enumerate(self._ranges.items())}
-            self._writers = defaultdict[Tile, list[Step]](list)
-            for step in self._liveness.steps:
-                if step.tile_result:
-                    self._writers[step.tile_result].append(step)
-            if not (spilled := self._over_budget() or self._place()):
+            self._writers = writers_of(self._program)
+            if spilled := self._over_budget():
+                self._spill(spilled, "the Local pool may run dry otherwise")
+            elif spilled := self._place():
+                self._spill(spilled, "more tiles are live at once than the hands hold")
+            else:
                 return
-            self._spill(spilled)
 
     def _is_recomputed(self, tile: Tile) -> bool:
         first, *others = self._writers[tile]
@@ -161,15 +164,17 @@ class Allocator:
         if tile.place >= (most := self._program.target.release.shared_tiles):
             raise op_error(self._writers[tile][0].origin, f"needs more than the {most} Shared registers")
 
-    def _spill(self, spilled: dict[Tile, None]) -> None:
+    def _spill(self, spilled: dict[Tile, None], reason: str) -> None:
         program, slots = self._program, dict[Tile, Slot]()
         for tile in spilled:
             if not self._is_recomputed(tile):
                 slots[tile] = program.new_slot(tile.form.size)
             how = "spilled to the stack" if tile in slots else "computed again at each use"
-            origin = self._writers[tile][0].origin
-            message = f"the {tile.form.size}-byte tile of '{origin.name}' is {how}: too many tiles are live at once"
-            self.remarks.append(about(origin, "remark", message))
+            writers = self._writers[tile]
+            tied = [step for step in writers if step.kind == "template" and tile in step.tiles]
+            message = f"{described(tile, writers)} is {how}: {reason}"
+            message += ", as this inline assembly keeps the value that it replaces" * bool(tied)
+            self.remarks.append(about((tied or writers)[0].origin, "remark", message))
         for block in program.blocks:
             steps, block.steps = block.steps, []
             for step in steps:

@@ -75,6 +75,12 @@ class Builder:
         yield
         self.block = outer
 
+    @contextmanager
+    def blaming(self, op: Operation) -> Iterator[None]:
+        self.origin, outer = op, self.origin
+        yield
+        self.origin = outer
+
     def values(self, numbers: Sequence[Int]) -> list[SSAValue]:
         return [self._constant(each) if isinstance(each, int) else each for each in numbers]
 

@@ -152,6 +152,8 @@ class _Function:
         sizing += op.inputs() if isinstance(op, MatmulOp) else []
         plans = [self._tiles.plan(value) for value in sizing if isinstance(value.type, TileBufType)]
         sizes = dict.fromkeys(extent.size for plan in plans for extent in (plan.rows, plan.cols))
+        if isinstance(op, TLoadOp | TStoreOp):
+            sizes[self._transfers.lines(op)] = None
         elements: Int = int(0 not in sizes)
         for size in sizes:
             elements = elements if isinstance(size, int) else self._builder.alu("mul", elements, size)

@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
+from ptoas.dialects.diagnostics import about
+from ptoas.dialects.linx.sizes import size_text
+from ptoas.dialects.pto.base import PTOOp
 from ptoas.lowering.linx.program import BasicBlock, Program, Register, Step, Tile
 
 R = TypeVar("R", Tile, Register)
@@ -81,6 +84,29 @@ def mark_last_uses(program: Program) -> None:
         )
 
 
+def writers_of(program: Program) -> dict[Tile, list[Step]]:
+    writers = defaultdict[Tile, list[Step]](list)
+    for step in program.steps():
+        if step.tile_result:
+            writers[step.tile_result].append(step)
+    return writers
+
+
+def described(tile: Tile, writers: list[Step]) -> str:
+    """By the outputs of the ops that write it. What an op makes on the way has the name of its output too."""
+    outputs = (step.origin.operand("dst") for step in writers if isinstance(step.origin, PTOOp))
+    names = dict.fromkeys(f"%{each.name_hint}" for each in outputs if each and each.name_hint)
+    return f"the {size_text(tile.form.size)} tile of {' and '.join(names) or repr(writers[0].origin.name)}"
+
+
+def _legend(program: Program, columns: dict[Tile, int]) -> Iterable[str]:
+    writers = writers_of(program)
+    for tile, column in columns.items():
+        places = (about(step.origin, "note", "").position for step in writers[tile])
+        lines = ", ".join(map(str, sorted({place.line for place in places if place})))
+        yield f"column {column + 1}: {described(tile, writers[tile])}" + f", written at line {lines}" * bool(lines)
+
+
 def drawing(program: Program, name: str) -> str:
     """A row for each step that has to do with tiles, and a column for each range: S start, | live, E end."""
     liveness = tile_liveness(program)
@@ -96,4 +122,4 @@ def drawing(program: Program, name: str) -> str:
                     marks[columns[result]] = "S"
                 what = step.text[0].removeprefix("BSTART.") if step.kind == "tile" else step.kind
                 lines.append(f"{''.join(marks[column] for column in range(len(columns)))}  {what}")
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, *_legend(program, columns)]) + "\n"

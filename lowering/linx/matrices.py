@@ -41,6 +41,9 @@ class Extent(NamedTuple):
     def of(size: int) -> "Extent":
         return Extent(size, size)
 
+    def __str__(self) -> str:
+        return str(self.size) if isinstance(self.size, int) else "?"
+
 
 ONE = Extent.of(1)
 
@@ -99,7 +102,7 @@ class Matrices:
             )
         if not isinstance(plan.rows.size, int):
             raise self._builder.error(
-                "has a tile whose valid rows are dynamic, and which one Linx register cannot hold"
+                f"has up to {total} rows that are counted at run time, but one Linx register holds only {height}"
             )
         counts = {first: min(height, total - first) for first in range(0, total, height)}
         return [Strip(first, self._form(plan, rows), (rows, plan.cols.size)) for first, rows in counts.items()]
@@ -127,7 +130,7 @@ class Matrices:
         try:
             size = capacity_for(power_of_two(size), kind, self._release)
         except IsaError as error:
-            raise self._builder.error(f"has a tile that Linx cannot hold: {error}") from None
+            raise self._builder.error(f"has a {rows}x{cols}x{plan.dtype} tile that Linx cannot hold: {error}") from None
         return Form(self.dtype(plan.dtype), rows, cols, element, size, plan.cells, plan.is_shared, is_dynamic)
 
     def load(self, plan: Plan, address: Int, stride: Int) -> Matrix:

@@ -121,6 +121,12 @@ class Program:
         header, sizes = headers.transfer(form, stores=stores), headers.dimensions(form, shape)
         return _tile_step(origin, header, [tile] * stores, sizes, (slot, stride), None if stores else tile, shape)
 
+    def release(self, origin: Operation, tile: Tile) -> Step:
+        """A reader that only frees. A row-major store may take any part of its source, so one element will do."""
+        if (form := tile.form).cells == "NORM" and per_element(form.dtype) == 1:
+            return self.transfer(origin, tile, self.scratch_slot(form.element_bytes), stores=True, shape=(1, 1))
+        return self.transfer(origin, tile, self.scratch_slot(form.size), stores=True)
+
     def copy(self, origin: Operation, source: Tile, result: Tile, shape: Sequence[Scalar]) -> list[Step]:
         """TMOV takes only row-major tiles, so a matrix operand goes through the stack."""
         if (form := result.form).cells == "NORM":

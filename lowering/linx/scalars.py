@@ -117,6 +117,10 @@ class Scalars:
             return builder.alu("sub", builder.alu("or", lhs, rhs), builder.alu("and", lhs, rhs))
         if isinstance(op, arith.CeilDivSIOp | arith.FloorDivSIOp):
             return self._rounded_quotient(self[op.lhs], self[op.rhs], is_up=isinstance(op, arith.CeilDivSIOp))
+        if isinstance(op, arith.CeilDivUIOp):
+            lhs, rhs = self.unsigned(op.lhs), self.unsigned(op.rhs)
+            has_rest = builder.select(Condition("ne", builder.alu("remu", lhs, rhs), 0), 1, 0)
+            return builder.alu("add", builder.alu("divu", lhs, rhs), has_rest)
         if isinstance(op, arith.SelectOp) and op.lhs in self.values:
             return builder.select(self.condition(op.cond), self[op.lhs], self[op.rhs])
         if isinstance(op, arith.IndexCastOp | arith.ExtSIOp | arith.TruncIOp | arith.BitcastOp):

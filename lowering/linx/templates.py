@@ -54,6 +54,9 @@ def expand_template(step: Step, registers: list[str], release: Release) -> str:
         if modifier == "Z":
             return size_text(tile.form.size)
         if number == len(spelt):
+            given = re.match(r"\s*<\s*(\w+)\s*>", match.string[match.end() :])
+            if given and given[1].upper() != size_text(tile.form.size):
+                raise op_error(step.origin, f"gives its {size_text(tile.form.size)} output the size {given[1]}")
             return f"S{tile.place}<{size_text(tile.form.size)}>" if tile.form.is_shared else HANDS[tile.place]
         is_bare = release.old_layout or (modifier == "K" and tile in step.last_uses)
         return spelt[number] + ".reuse" * (not is_bare)

@@ -119,7 +119,10 @@ class Tiles:
         if role not in (Space.LEFT, Space.RIGHT, Space.ACC):
             return plan
         if target.release.old_layout:
-            raise self.builder.error(f"needs --linx-pes=4, as {target.release.name} has no Local matrix layouts")
+            raise self.builder.error(
+                f"needs --linx-pes=4 for a {rows}x{cols} {tile.space} tile, "
+                f"as {target.release.name} has no Local matrix layouts"
+            )
         return plan._replace(cells="N8" if role is Space.RIGHT else _cells_for(plan.rows.most))
 
     def _plan_for_four(self, plan: Plan, role: Space) -> Plan:
@@ -128,13 +131,15 @@ class Tiles:
         if role is not Space.ACC:
             raise self.builder.error(f"has a {role} tile, but --linx-pes=4 splits only matrix products over the PEs")
         if plan.rows.size not in _FOUR_PE_ROWS:
-            raise self.builder.error("needs 64 or 128 valid rows, which are all that four PEs share evenly")
+            raise self.builder.error(f"needs 64 or 128 valid rows, which four PEs share evenly, not {plan.rows}")
         rows = plan.rows.most // self.builder.target.pes
         cells = "NORM" if self.builder.target.release.old_layout else _cells_for(rows)
         return plan._replace(rows=Extent.of(rows), cells=cells, height=rows)
 
     def forms(self, variable: Variable) -> list[Form]:
-        return [strip.form for strip in self.matrices.strips(self._plan(variable))]
+        # A join asks first, but it is the tile that may not fit.
+        with self.builder.blaming(variable.declaration):
+            return [strip.form for strip in self.matrices.strips(self._plan(variable))]
 
     def handed_on(self, variable: Variable, state: State) -> Sequence[SSAValue]:
         """Its values for a branch."""

@@ -1,7 +1,7 @@
 """Views of global memory, loads, stores, moves and matrix products."""
 
+from functools import partial, reduce
 from itertools import pairwise
-from math import prod
 from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
@@ -18,7 +18,7 @@ from ptoas.dialects.pto.transfers import TLoadOp, TStoreOp
 from ptoas.dialects.pto.types import array_of, element_dtype, tile_of
 from ptoas.lowering.layouts import Place
 from ptoas.lowering.linx import headers
-from ptoas.lowering.linx.builder import Int
+from ptoas.lowering.linx.builder import Condition, Int
 from ptoas.lowering.linx.matrices import ONE, Extent, Matrix
 from ptoas.lowering.linx.tiles import Tiles, is_transposed
 
@@ -77,6 +77,23 @@ class Transfers:
             shape, strides = [1, *shape], [self._builder.alu("mul", shape[0], strides[0]), *strides]
         return view._replace(shape=shape, strides=strides)
 
+    def lines(self, op: TLoadOp | TStoreOp) -> Int:
+        """How many lines the view has. If it has none, the op does nothing."""
+        return self._lines(op.src, op.dst) if isinstance(op, TLoadOp) else self._lines(op.dst, op.src)
+
+    def _lines(self, value: SSAValue, tile_value: SSAValue) -> Int:
+        tile, shape = tile_of(tile_value), self._view(value, views.MAX_RANK).shape
+        if tile.space is Space.ACC:  # Its valid rows are stored, whatever the view says.
+            return self.tiles.plan(tile_value).rows.size
+        across = 3 if tile.is_boxed or tile.is_row_major else 4
+        return reduce(partial(self._builder.alu, "mul"), shape[:3], shape[across])
+
+    def _fewer(self, lines: Int, rows: Extent) -> Extent:
+        if lines == rows.size or (isinstance(lines, int) and lines >= rows.most):
+            return rows
+        size = self._builder.select(Condition("lt", lines, rows.size), lines, rows.size)
+        return Extent.of(size) if isinstance(size, int) else Extent(size, rows.most)
+
     def _rows(self, value: SSAValue, tile_value: SSAValue) -> tuple[Int, Extent, Int]:
         """The address, the number of rows as the tile is held, and their stride in elements."""
         tile, rows = tile_of(tile_value), self.tiles.plan(tile_value).rows
@@ -92,9 +109,7 @@ class Transfers:
                 raise self._builder.error(
                     "has a view whose rows are not evenly spaced, but a Linx transfer has one stride"
                 )
-        sizes = [size for size, _ in axes if isinstance(size, int)]
-        if len(sizes) == len(axes) and isinstance(rows.size, int) and tile.space is not Space.ACC:
-            rows = Extent.of(min(prod(sizes), rows.size))
+        rows = self._fewer(self._lines(value, tile_value), rows)
         return view.address, rows, axes[-1][1] if axes else view.strides[across]
 
     def load(self, op: TLoadOp) -> None:
@@ -145,7 +160,8 @@ class Transfers:
         if target.pes == 1:
             plan = plan._replace(rows=lhs.plan.rows, cells=lhs.plan.cells)
         elif lhs.plan.rows.size != plan.rows.most * target.pes:
-            raise self._builder.error("needs as many valid rows in lhs as in dst")
+            found = f"{lhs.plan.rows} and {plan.rows.most * target.pes}"
+            raise self._builder.error(f"needs as many valid rows in lhs as in dst, not {found}")
         before = [tiles.matrices.fit(tiles.read(acc_in), plan)] if acc_in else []
         after = tiles.read(bias, ONE, plan.cols).pieces if bias else ()
         name, pieces = "TMATMUL" + ".ACC" * bool(acc_in) + ".BIAS" * bool(bias), list[SSAValue]()

@@ -99,6 +99,9 @@ def main(words: Sequence[str]) -> int:
     given = parser.read(words)
     if is_object := linx.is_object(given.input):
         given.pto_backend = given.pto_backend or "linx"
+    elif given.input.lower().endswith(".s"):
+        advice = f"assemble it first, with `ptoas linx as {given.input} -o OBJECT`, and run the object"
+        raise FileError(f"{given.input}: error: this is assembly text; {advice}")
     options = flags.compile_options(given)
     if is_object and options != Options(level=None, backend="linx", linx=LinxOptions(given.linx_isa)):
         refuse("an object is compiled already, so the only compile flag that it takes is --linx-isa")

@@ -4,16 +4,13 @@ import re
 from collections.abc import Iterator
 
 from ptoas.dialects.diagnostics import CompileError, Diagnostic, Position
-from ptoas.dialects.linx.fields import LABEL
+from ptoas.dialects.linx.fields import COMMENT, LABEL
 from ptoas.dialects.linx.forms import word_bytes
 from ptoas.dialects.linx.instructions import Instruction, ScalarStart
 from ptoas.dialects.linx.releases import DEFAULT_RELEASE, RELEASES, IsaError, Release
 from ptoas.dialects.linx.words import encode, form_of, parse
 from ptoas.linx.blocks import checked_words
 from ptoas.linx.program import Program
-
-# A `#` inside a word is part of a tile's name.
-_COMMENT = r"//|;|(?<!\S)#"
 
 
 def assemble(text: str, release: Release | None = None, name: str = "<assembly>") -> Program:
@@ -37,13 +34,14 @@ def _statements(text: str, name: str) -> Iterator[tuple[Position, str]]:
     """Labels, with their colons, and directives and instructions."""
     statement = re.compile(rf"{LABEL}:|\S.*", re.ASCII)
     for number, line in enumerate(text.split("\n"), 1):
-        for match in statement.finditer(re.split(_COMMENT, line, maxsplit=1)[0].rstrip()):
+        for match in statement.finditer(re.split(COMMENT, line, maxsplit=1)[0].rstrip()):
             yield Position(name, number, match.start() + 1), match[0]
 
 
 class _Assembler:
     def __init__(self, release: Release | None) -> None:
         self._release = release
+        self._is_chosen = release is not None
         self._address = 0
         self._labels: dict[str, int] = {}
         self._functions: dict[str, Position] = {}
@@ -70,8 +68,10 @@ class _Assembler:
             if not (named := RELEASES.get(statement.removeprefix(".isa "))):
                 raise IsaError(f".isa takes one of {', '.join(RELEASES)}")
             if self._release not in (None, named):
+                if not self._is_chosen:
+                    raise IsaError(f".isa must come first: the instructions above were read as {DEFAULT_RELEASE.name}")
                 raise IsaError(f"this text is for {named.name}, but is being assembled for another release")
-            self._release = named
+            self._release, self._is_chosen = named, True
         # A function's size is always the distance to the next one.
         elif not re.fullmatch(rf"\.text|\.size {LABEL} ?,.+", statement):
             raise IsaError("expected .text, .isa RELEASE, .globl NAME, .type NAME,@function or .size NAME, SIZE")

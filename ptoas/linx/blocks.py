@@ -1,6 +1,7 @@
 """Groups words into blocks, and holds them to the rules that span several words."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import TypeVar
 
 from ptoas.dialects.linx.instructions import (
@@ -47,7 +48,7 @@ class Block:
 
 
 def checked_words(program: Program) -> list[Word]:
-    """All the words. Outside a function they stand alone, unless a BSTOP makes whole blocks of them."""
+    """All the words. Outside a function they stand alone, unless a BSTOP or a BSTART commits their block."""
     words = list(program.words())
     first_function = min(program.functions.values(), default=len(program.code))
     loose = [word for word in words if word.address < first_function]
@@ -55,6 +56,13 @@ def checked_words(program: Program) -> list[Word]:
     stops = [index for index, word in enumerate(loose) if isinstance(word.instruction, Stop)]
     whole = loose[starts[0] : stops[-1] + 1] if starts and stops else []
     checked_blocks(program, whole + words[len(loose) :])
+    for start, end in pairwise([*starts, *[len(loose)] * (len(loose) < len(words))]):
+        opening = loose[start].instruction
+        # A BSTART with no header is a word on its own.
+        if isinstance(opening, TileStart) and end > start + 1 and not (stops and start < stops[-1]):
+            (block,) = _grouped(program, loose[start:end])
+            _check_header(program, block)
+            _check_operands(program, block, opening)
     return words
 
 

@@ -97,3 +97,14 @@ def test_the_disassembler_holds_blocks_to_the_same_rules():
     with pytest.raises(CompileError, match="'last' must be") as caught:
         disassemble(read_words("08011181\n0x0000ee13 0000", NEW, "words"))
     assert caught.value.diagnostic.position == ("words", 2, 1)
+
+
+def test_a_late_release_is_told_to_come_first():
+    with pytest.raises(CompileError, match="must come first"):
+        assemble("B.IOS S1, mask=1111\n.isa 0.58.1")
+
+
+def test_the_next_start_commits_a_block():
+    with pytest.raises(CompileError, match="'last' must be"):
+        assemble(f"{LOAD}\nB.IOT mask=1111, ->t<1KB>\n{LOAD}")
+    assert len(assemble(f"{LOAD}\n{LOAD}\nB.IOT mask=1111, ->t<1KB>").code) == 12

@@ -77,7 +77,7 @@ def test_a_module_may_name_the_back_end(tmp_path):
 
 def test_inline_assembly_is_checked_from_python_too():
     with pytest.raises(ptoas.KernelError, match="does not assemble"):
-        ptoas.compile('func.func @k() { linx.asm "C.B.IOS S0"\nreturn }', LINX)
+        ptoas.compile('func.func @k() { linx.asm "B.IOD 0"\nreturn }', LINX)
 
 
 @pytest.mark.parametrize("flags", ["", "--pto-arch=a5 --pto-backend=vpto --emit-vpto"])

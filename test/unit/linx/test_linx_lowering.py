@@ -203,3 +203,93 @@ def test_more_scalars_than_registers():
     text = kernel(1, 1, additions).replace("%n: index", f"%n: index{parameters}")
     run(text, tiles := np.zeros(64, np.int32), 0, *(n * n - 9 for n in range(count)))
     assert (tiles == sum(n * n - 9 for n in range(count))).all()
+
+
+@pytest.mark.parametrize("rows", [0, 3, 4])
+@pytest.mark.parametrize("op", ["tload ins(%q : !q) outs(%t1 : !t)", "tstore ins(%t1 : !t) outs(%q : !q)"])
+def test_a_transfer_moves_only_the_rows_that_its_view_has_at_run_time(op, rows):
+    view = "%q = pto.partition_view %v, offsets = [%c0, %c0], sizes = [%n, %cols] : !v -> !q"
+    text = kernel(2, 4, f"{view}\npto.{op}\npto.tload ins(%p0 : !p) outs(%t0 : !t)")
+    tiles = np.arange(512, dtype=np.int32).reshape(2, 4, 64)
+    expected, written = tiles.copy(), int("tload" in op)
+    expected[written, :rows] = tiles[1 - written, :rows]
+    run(text.replace("!q", "!pto.partition_tensor_view<?x?xi32>"), tiles, rows)
+    assert np.array_equal(tiles, expected)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("B.IOT %0, mask=1000, last, ->t<256B>", "writes t,"),
+        ("B.IOS mask=1000, ->S3<256B>", "writes S3"),
+        ("B.IOT t#1, mask=1000, last", "names t#1"),
+        ("B.IOS S0, mask=1000", "names S0"),
+        ("addi zero, 0, ->a1", "writes a1"),
+        ("addi zero, 0, ->%1", "writes %1"),
+        ("B.IOR [zero],[%1]", "writes %1"),
+        ("B.IOR [a0],[]", "names a0"),
+        ("C.BSTART.STD RET", "branches"),
+    ],
+)
+def test_inline_assembly_reaches_registers_only_through_operands(line, message):
+    with pytest.raises(CompileError, match=message):
+        listing_of(kernel(1, 1, f'linx.asm "{line}" ins(%t0, %n : !t, index)'))
+
+
+def test_inline_assembly_gives_its_output_the_true_size():
+    with pytest.raises(CompileError, match="256B output the size 4KB"):
+        listing_of(negation("%R0", "%t1").replace("%Z1", "4KB"))
+
+
+@pytest.mark.parametrize(
+    ("text", "linx", "message"),
+    [
+        (MATMUL.replace("64", "32"), {"pes": 4}, "64 or 128 valid rows.*not 32"),
+        (MATMUL.replace("128", "256"), {"pes": 4, "release": "0.58.1"}, "64x256xf32 tile that Linx cannot hold"),
+        (MATMUL, {"release": "0.58.1"}, "for a 64x128 mat tile"),
+    ],
+    ids=range(3),
+)
+def test_a_product_is_refused_at_its_tile(text, linx, message):
+    with pytest.raises(CompileError, match=f"'pto.alloc_tile' op .*{message}"):
+        listing_of(text, **linx)
+
+
+@pytest.mark.parametrize(("number", "quotient"), [(0, 0), (14, 2), (15, 3), (-1, 613566757)])
+def test_an_unsigned_quotient_is_rounded_up(number, quotient):
+    body = """%a = arith.index_cast %n : index to i32
+    %b = arith.constant 7 : i32
+    %q = arith.ceildivui %a, %b : i32
+    pto.texpands ins(%q : i32) outs(%t0 : !t)"""
+    run(kernel(1, 1, body), tiles := np.ones(64, np.int32), number)
+    assert (tiles == quotient).all()
+
+
+def remarks_on(text):
+    (compiled := compilation(text)).run()
+    return "\n".join(each.message for each in compiled.diagnostics if each.severity == "remark")
+
+
+def test_a_tile_that_a_path_leaves_unread_is_freed():
+    body = """%spare = pto.alloc_tile : !t
+    scf.for %i = %c0 to %n step %c1 {
+      pto.tneg ins(%t0 : !t) outs(%spare : !t)
+      %is_second = arith.cmpi eq, %i, %c1 : index
+      scf.if %is_second { pto.tadd ins(%spare, %spare : !t, !t) outs(%t0 : !t) }
+    }"""
+    text = kernel(1, 64, body)
+    assert "the 16KB tile of %spare has no last reader" in remarks_on(text)
+    run(text, tiles := np.ones((64, 64), np.int32), 40)
+    assert (tiles == -2).all()
+
+
+def test_a_spill_for_inline_assembly_says_so():
+    text = (
+        negation("%R0", "%t1").replace("1x64", "64x64").replace("linx.asm", "scf.for %i = %c0 to %n step %c1 {linx.asm")
+    )
+    text = text.replace("outs(%t1 : !t)\npto.tstore", "outs(%t1 : !t)}\npto.tstore").replace(
+        "%rows = arith.constant 1 ", "%rows = arith.constant 64 "
+    )
+    assert "inline assembly keeps the value" in remarks_on(
+        text.replace("%all = arith.constant 2 ", "%all = arith.constant 128 ")
+    )

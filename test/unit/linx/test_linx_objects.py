@@ -140,8 +140,10 @@ def test_a_lock_may_pin_more_components():
         (lock_with().replace(".note.pto.isa", ".note.linx"), "emits .note.linx"),
         (lock_with().replace('"spec"', '"other"'), "needs 'spec'"),
         ("[", "a lock is a JSON object"),
+        (lock_with().replace(f'"{version("xdsl")}"', '"main"'), "xDSL is at 'main', which can move"),
+        (lock_with().replace('"tile_api": {', '"tile_api": {"release": "0.58.3", '), "the tile API is on 0.58.3"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_bad_lock_is_refused(text, message):
     with pytest.raises(IsaError, match=message):
@@ -184,6 +186,11 @@ def test_the_lock_command(ptoas, tmp_path):
     (tmp_path / "lock").write_text(lock_with(api=("linx", "0.58.5")))
     status, _, error = ptoas("linx lock lock")
     assert (status, error.startswith("lock: error: the api of 0.58.5 is at 'linx'")) == (1, True)
+
+
+def test_assembly_text_is_not_run(ptoas):
+    status, _, error = ptoas("run fill.s --out out")
+    assert (status, "assemble it first" in error) == (1, True)
 
 
 def test_an_object_runs(ptoas):
