@@ -22,6 +22,8 @@ class Options(NamedTuple):
     sync_form: Literal["flags", "bufid", "barriers"] = "flags"
     event_ids: int = 8
     """How many ids the inserted flags may use between two pipes."""
+    tune: bool = False
+    """-O2, which needs flags to be inserted."""
     compact_memory: bool = False
     fixed_addresses: bool = False
     """Whether tiles that have addresses may stand among those to be planned."""

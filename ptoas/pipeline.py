@@ -27,6 +27,7 @@ from ptoas.lowering.modules import FlattenModules
 from ptoas.lowering.normalise import Normalise
 from ptoas.lowering.proof.prove import ProveSync
 from ptoas.lowering.queues import LowerQueues
+from ptoas.lowering.schedule.tune import Tune
 from ptoas.lowering.simplify import Simplify
 from ptoas.lowering.structure import StructureControlFlow, require_structured
 from ptoas.lowering.sync.barriers import InsertBarriers
@@ -52,6 +53,7 @@ PASSES: dict[str, type[ModulePass]] = {
         LowerQueues,
         PlaceScratch,
         CheckOverlaps,
+        Tune,
         InferFillPad,
         InsertSync,
         InsertBufIdSync,
@@ -138,7 +140,12 @@ class Compilation:
         yield LowerQueues()
         if not is_planned:
             yield PlaceScratch(options.insert_sync)
-        yield from (CheckOverlaps(), InferFillPad())
+        yield CheckOverlaps()
+        if options.tune:
+            if not options.insert_sync or options.sync_form != "flags":
+                raise CompileError(Diagnostic("error", "-O2 requires --enable-insert-sync"))
+            yield Tune(options.event_ids)
+        yield InferFillPad()
         if options.insert_sync:
             forms = {"flags": InsertSync(options.event_ids), "bufid": InsertBufIdSync(), "barriers": InsertBarriers()}
             yield from (forms[options.sync_form], HonourTailHint(), ProveSync())

@@ -46,6 +46,8 @@ class Costs(NamedTuple):
     cycles_per_microsecond: int
     issue: int
     """What the scalar unit spends on handing an op to its pipe."""
+    arithmetic: int
+    """What it spends on one op of its own on integers or floats."""
     sync: int
     """What a flag or a barrier adds to the drain."""
     bytes_per_cycle: Mapping[tuple[Space, Space], float]
@@ -59,6 +61,7 @@ class Costs(NamedTuple):
 _A3 = Costs(
     cycles_per_microsecond=1850,
     issue=1,
+    arithmetic=1,  # assumed
     sync=1,
     bytes_per_cycle={
         (Space.GM, Space.VEC): 58.6,

@@ -12,6 +12,11 @@ _SYNC_SWITCHES: dict[str, tuple[Literal["flags", "bufid", "barriers"], str]] = {
     "enable-bufid_sync": ("bufid", "a5 only: order the pipes with get_buf and rls_buf"),
     "enable-inject-barrier-all-sync": ("barriers", "order the pipes with a full barrier before each op"),
 }
+_OPTIMISATIONS = (
+    "keep the order of the ops and the given addresses (the default)",
+    "the same",
+    "with automatic sync: move tiles and reorder ops so that the pipes overlap more",
+)
 
 
 def add_target_flags(parser: Parser, level_help: str = "default: level3 if the input gives addresses") -> None:
@@ -25,6 +30,8 @@ def add_lowering_flags(parser: Parser) -> None:
     add("--pto-backend", type=str.lower, choices=("emitc", "vpto"), help="emitc writes C++; a run also takes vpto")
     for name, (_, effect) in _SYNC_SWITCHES.items():
         switch(name, effect)
+    for level, effect in enumerate(_OPTIMISATIONS):
+        add(f"-O{level}", f"--O{level}", dest="optimisation", action="store_const", const=level, help=effect)
     ids_help = "with the solver's flag: the most event ids to use between two pipes"
     add("--graph-sync-solver-event-id-max", type=int, default=8, metavar="N", help=ids_help)
     planners = ("legacy", "modern", "compact")
@@ -76,6 +83,7 @@ def compile_options(given: Namespace) -> Options:
         insert_sync=bool(modes),
         sync_form=_SYNC_SWITCHES[modes[0]][0] if modes else "flags",
         event_ids=given.graph_sync_solver_event_id_max if given.enable_graph_sync_solver else options.event_ids,
+        tune=given.optimisation == 2,
         compact_memory=given.plan_memory_impl == "compact",
         fixed_addresses=given.allow_fixed_addresses,
         infer_layout=not given.disable_infer_layout,
