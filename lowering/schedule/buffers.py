@@ -12,12 +12,12 @@ from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.effects import Kind
 from ptoas.dialects.pto.queues import TFreeOp, TPopOp, TPushOp
 from ptoas.dialects.pto.sync import is_synchronised_by_hand
-from ptoas.dialects.pto.target import Arch, Space
+from ptoas.dialects.pto.target import Arch, Space, memory
 from ptoas.dialects.pto.types import MultiTileBufType, TileBufType
 from ptoas.lowering.schedule.fitting import Fitter
-from ptoas.lowering.schedule.outline import Outline
+from ptoas.lowering.schedule.outline import MOVABLE_SPACES, Outline
 from ptoas.lowering.schedule.rehearsal import Rehearsal, Verdict, Wait
-from ptoas.lowering.schedule.slots import Layout, Mover, Place, Rotation, possible_counts, slot_count
+from ptoas.lowering.schedule.slots import Layout, Mover, Place, Rotation, possible_counts, slot_count, slot_pitch
 from ptoas.lowering.schedule.webs import Web, find_webs
 
 _MOST_ROUNDS, _FEWEST_ROUNDS = 24, 5
@@ -39,6 +39,21 @@ class Buffering(NamedTuple):
 class Placed(NamedTuple):
     is_changed: bool
     remarks: list[Diagnostic]
+    fits: bool = True
+    """False if the values that `separate_values` took out of their memory found no room in it again."""
+
+
+def separate_values(function: func.FuncOp, arch: Arch, settings: Buffering) -> None:
+    """Gives each value that can move bytes of its own, past the end of its memory. `place_buffers` must follow."""
+    if _obstacle(function, arch):
+        return
+    outline = Outline(function, arch)
+    ends = {space: 2 * memory(arch, space).capacity for space in MOVABLE_SPACES}
+    layout = {}
+    for web in find_webs(outline, splits_in_place=settings.splits_in_place):
+        layout[web] = Place(web.start if web.is_pinned else ends[web.space])
+        ends[web.space] += slot_pitch(web)
+    Mover(function, outline).move(layout)
 
 
 def place_buffers(function: func.FuncOp, arch: Arch, settings: Buffering) -> Placed:
@@ -50,7 +65,9 @@ def place_buffers(function: func.FuncOp, arch: Arch, settings: Buffering) -> Pla
     if all(web.is_pinned for web in webs):
         return Placed(False, [])
     search = _Search(outline, webs, settings)
-    layout, verdict = search.run()
+    if (found := search.run()) is None:
+        return Placed(False, [], fits=False)
+    layout, verdict = found
     remarks = list(_remarks(function, layout, verdict, search))
     if is_changed := any(place != Place(web.start) for web, place in layout.items()):
         Mover(function, outline).move(layout)
@@ -81,7 +98,7 @@ class _Search:
     """Each round fits the webs and rehearses. Those that were waited for then get more slots, or shun each other."""
 
     def __init__(self, outline: Outline, webs: list[Web], settings: Buffering) -> None:
-        self._values, self._most_slots = outline.values, settings.most_slots
+        self._arch, self._values, self._most_slots = outline.arch, outline.values, settings.most_slots
         self._rehearsal = Rehearsal(outline, webs)
         by_space: dict[Space, list[Web]] = defaultdict(list)
         for web in webs:
@@ -91,15 +108,17 @@ class _Search:
         self._rounds = max(_FEWEST_ROUNDS, min(_MOST_ROUNDS, _EFFORT // (len(self._rehearsal) + 8 * len(webs))))
         self._refused: set[tuple[Web, Rotation]] = set()
 
-    def run(self) -> tuple[Layout, Verdict]:
-        best = self._given, self._rehearsal.run(self._given)
+    def run(self) -> tuple[Layout, Verdict] | None:
         layout = dict(self._given)
         for fitter in self._fitters.values():
             layout |= fitter.fit({}) or {}
+        if not self._fits(layout):
+            return None
         verdict = self._rehearsal.run(layout)
+        best = layout, verdict
         # Fewer shared bytes leave the order freer, even where they gain nothing yet.
-        if verdict.cycles <= best[1].cycles:
-            best = layout, verdict
+        if self._fits(self._given) and (given := self._rehearsal.run(self._given)).cycles < verdict.cycles:
+            best = self._given, given
         for _ in range(self._rounds):
             tried, grown = self._improved(layout, verdict)
             if not verdict.waits or (tried == layout and all(wait.earlier is wait.later for wait in verdict.waits)):
@@ -113,6 +132,9 @@ class _Search:
             else:
                 layout, verdict = tried, outcome
         return best
+
+    def _fits(self, layout: Layout) -> bool:
+        return all(place.start < memory(self._arch, web.space).capacity for web, place in layout.items())
 
     def _learn(self, verdict: Verdict) -> list[Space]:
         shared = [(wait, lost) for wait, lost in verdict.waits.items() if wait.earlier is not wait.later]
