@@ -66,7 +66,7 @@ class _Reorderer:
             return 0
         following = ops[-1].next_op
         for number in demanded([*(working[task] for task in order), *range(len(ops))], graph):
-            ops[number].detach()
+            block.detach_op(ops[number])
             if following:
                 block.insert_op_before(ops[number], following)
             else:

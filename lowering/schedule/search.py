@@ -1,34 +1,139 @@
 """Tries a few versions of each function, and keeps the one with the best estimate."""
 
+from enum import Enum, auto
+from math import prod
+from typing import NamedTuple
+
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Region
 
 from ptoas.dialects.context import report
-from ptoas.dialects.diagnostics import about
-from ptoas.dialects.pto.base import functions
+from ptoas.dialects.diagnostics import Diagnostic, about
+from ptoas.dialects.pto.base import arch_of, functions
 from ptoas.dialects.pto.sync import is_synchronised_by_hand
 from ptoas.lowering.analysis.calls import CallGraph
-from ptoas.lowering.schedule.estimate import Estimator
+from ptoas.lowering.schedule.buffers import Buffering, place_buffers, separate_values
+from ptoas.lowering.schedule.estimate import USUAL_TRIPS, Estimator
 from ptoas.lowering.schedule.reorder import reorder
 from ptoas.lowering.sync.insert import InsertSync
 
+_TRIP_GUESSES = (1, USUAL_TRIPS, USUAL_TRIPS**2)
+_WORTHWHILE = 0.997
+"""What a version's cycles must be, as a share of the best so far, to replace it."""
+_TOLERATED = 1.01
+"""No guess at the trip counts may make a version slower than this, beside the plain one."""
+
+
+class _Step(Enum):
+    SEPARATE = auto()
+    """Gives each value bytes of its own, so that only true dependences are left. PLACE must follow."""
+    SPLIT = auto()
+    """The same, and ops that work in place get outputs of their own."""
+    REORDER = auto()
+    PLACE = auto()
+
+
+_RECIPES = (
+    (_Step.REORDER,),
+    (_Step.PLACE,),
+    (_Step.PLACE, _Step.REORDER),
+    (_Step.SEPARATE, _Step.REORDER, _Step.PLACE),
+    (_Step.SEPARATE, _Step.REORDER, _Step.PLACE, _Step.REORDER),
+    (_Step.SPLIT, _Step.REORDER, _Step.PLACE),
+    (_Step.SPLIT, _Step.REORDER, _Step.PLACE, _Step.REORDER),
+)
+
+
+class _Version(NamedTuple):
+    function: FuncOp
+    remarks: tuple[Diagnostic, ...] = ()
+    moved_ops: int = 0
+
 
 def tune(ctx: Context, module: ModuleOp, event_ids: int) -> None:
-    def cycles(version: ModuleOp) -> list[float]:
-        version = version.clone()
-        InsertSync(event_ids).apply(Context(), version)
-        return [0 if each.is_declaration else Estimator(each).cycles() for each in functions(version)]
+    calls = CallGraph(module)
+    for function in functions(module):
+        if is_synchronised_by_hand(function):
+            report(ctx, about(function, "remark", "is synchronised by hand, so -O2 leaves it as it is"))
+        elif not function.is_declaration:
+            for remark in _Search(module, function, calls, event_ids).run():
+                report(ctx, remark)
 
-    other = module.clone()
-    called = CallGraph(other).called
-    for function in functions(other):
-        if not function.is_declaration and not is_synchronised_by_hand(function):
-            reorder(function, is_called=function in called)
-    for plain, tuned, before, after in zip(
-        functions(module), functions(other), cycles(module), cycles(other), strict=True
-    ):
-        if is_synchronised_by_hand(plain):
-            report(ctx, about(plain, "remark", "is synchronised by hand, so -O2 leaves it as it is"))
-        elif after < before:
-            plain.body.erase_block(plain.body.block, safe_erase=False)
-            tuned.body.move_blocks(plain.body)
+
+class _Search:
+    def __init__(self, module: ModuleOp, function: FuncOp, calls: CallGraph, event_ids: int) -> None:
+        self._module, self._plain, self._calls, self._event_ids = module, function, calls, event_ids
+        self._arch = arch_of(module)
+        self._versions: dict[tuple[_Step, ...], _Version | None] = {(): _Version(function)}
+        self._estimates: dict[FuncOp, list[float]] = {}
+
+    def run(self) -> list[Diagnostic]:
+        """Gives the function its best body, and says what was done."""
+        best, lowest = _Version(self._plain), 1.0
+        for recipe in _RECIPES:
+            version = self._version(recipe)
+            if version and (share := self._share(version.function)) < lowest * _WORTHWHILE:
+                best, lowest = version, share
+        if best.function is self._plain:
+            return [about(self._plain, "remark", "-O2 found nothing faster, and leaves it as it is")]
+        usual = _TRIP_GUESSES.index(USUAL_TRIPS)
+        before, after = (round(self._estimates[each][usual]) for each in (self._plain, best.function))
+        summary = f"-O2 takes it from {before} to {after} estimated cycles"
+        if best.moved_ops:
+            summary += f", with {best.moved_ops} moves of an op past others"
+        self._plain.body.erase_block(self._plain.body.block, safe_erase=False)
+        best.function.body.move_blocks(self._plain.body)
+        return [about(self._plain, "remark", summary), *best.remarks]
+
+    def _version(self, recipe: tuple[_Step, ...]) -> _Version | None:
+        """None if the recipe cannot be followed. A step that changes nothing gives the same function again."""
+        if recipe not in self._versions:
+            before = self._version(recipe[:-1])
+            self._versions[recipe] = before and self._after(before, recipe[-1])
+        return self._versions[recipe]
+
+    def _after(self, before: _Version, step: _Step) -> _Version | None:
+        is_called = self._plain in self._calls.called
+        if is_called and step is not _Step.REORDER:
+            return None
+        function = self._copy(before.function)
+        if step is _Step.REORDER:
+            moved = reorder(function, is_called=is_called)
+            return _Version(function, before.remarks, before.moved_ops + moved) if moved else before
+        if step is _Step.PLACE:
+            is_changed, remarks, fits = place_buffers(function, self._arch, Buffering())
+            return (
+                _Version(function if is_changed else before.function, tuple(remarks), before.moved_ops)
+                if fits
+                else None
+            )
+        separate_values(function, self._arch, Buffering(splits_in_place=step is _Step.SPLIT))
+        return before._replace(function=function)
+
+    def _copy(self, function: FuncOp) -> FuncOp:
+        """In a module of its own, which gives it its arch."""
+        copy = function.clone()
+        ModuleOp([copy], self._module.attributes)
+        return copy
+
+    def _share(self, function: FuncOp) -> float:
+        """Its cycles over those of the plain version."""
+        if function is self._plain:
+            return 1
+        shares = [new / old for new, old in zip(self._cycles(function), self._cycles(self._plain), strict=True)]
+        return max(shares) if max(shares) > _TOLERATED else float(prod(shares) ** (1 / len(shares)))
+
+    def _cycles(self, function: FuncOp) -> list[float]:
+        """For each guess at the trip counts, with sync inserted in a copy."""
+        if function not in self._estimates:
+            copy = function.clone()
+            others = (
+                FuncOp(each.sym_name.data, each.function_type, Region())
+                for each in dict.fromkeys(self._calls.callees[self._plain])
+            )
+            InsertSync(self._event_ids).apply(Context(), ModuleOp([copy, *others], self._module.attributes))
+            estimator = Estimator(copy)
+            self._estimates[function] = [max(estimator.cycles(trips), 1) for trips in _TRIP_GUESSES]
+        return self._estimates[function]

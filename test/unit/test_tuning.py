@@ -1,0 +1,150 @@
+"""-O2: its flag, its estimate, the orders that it finds and keeps, and what it says."""
+
+import numpy as np
+import pytest
+
+from ptoas.dialects.diagnostics import CompileError
+from ptoas.dialects.pto.base import functions
+from ptoas.dialects.pto.target import Arch
+from ptoas.lowering.analysis.footprints import Footprints
+from ptoas.lowering.analysis.values import Values
+from ptoas.lowering.schedule.dependences import Dependences
+from ptoas.lowering.schedule.estimate import Estimator
+from ptoas.lowering.schedule.reorder import reorder
+from ptoas.options import Options
+from ptoas.pipeline import Compilation
+from ptoas.sim.launch import Settings
+from ptoas.sim.timeline import Timeline
+from ptoas.text.source import Source
+from support.compiling import SAMPLES, compile_text, parse
+from support.simulating import run_text
+
+SAMPLE = {path.stem: path.read_text() for path in SAMPLES}
+TILE, PART = "!pto.tile_buf<vec, 8x64xf32>", "!pto.partition_tensor_view<8x64xf32>"
+
+
+def kernel(*lines):
+    """Has the tiles %a to %d, each at its own address, and the views %x and %y of two buffers."""
+    head = ["%c0 = arith.constant 0 : index", "%c1 = arith.constant 1 : index", "%one = arith.constant 1.0 : f32"]
+    head += ["%c8 = arith.constant 8 : index", "%c64 = arith.constant 64 : index"]
+    for number, name in enumerate("abcd"):
+        head += [f"%at_{name} = arith.constant {number * 2048} : i64"]
+        head += [f"%{name} = pto.alloc_tile addr = %at_{name} : {TILE}"]
+    for name in "xy":
+        whole = "!pto.tensor_view<8x64xf32>"
+        head += [f"%{name}s = pto.make_tensor_view %p{name}, shape = [%c8, %c64], strides = [%c64, %c1] : {whole}"]
+        head += [
+            f"%{name} = pto.partition_view %{name}s, offsets = [%c0, %c0], sizes = [%c8, %c64] : {whole} -> {PART}"
+        ]
+    signature = "func.func @k(%px: !pto.ptr<f32>, %py: !pto.ptr<f32>, %n: index) {"
+    return "\n".join([signature, *head, *lines, "return", "}"])
+
+
+def op(name, source, target):
+    source_type, target_type = (PART if each in "xy" else TILE for each in (source, target))
+    return f"pto.{name} ins(%{source} : {source_type}) outs(%{target} : {target_type})"
+
+
+def order_of(*lines):
+    """Each op with a tile, as its name and the name of its last operand."""
+    (function,) = functions(parse(kernel(*lines), "a3"))
+    reorder(function)
+    ops = (each for each in function.walk() if each.name.startswith("pto.t") and each.operands)
+    return [f"{each.name[4:]} {each.operands[-1].name_hint}" for each in ops]
+
+
+def lowered(text, **options):
+    compilation = Compilation(Source("test.pto", text), Options(level=None, insert_sync=True, **options))
+    return compilation.lower(), [each.message for each in compilation.diagnostics]
+
+
+def simulated_cycles(text, *arguments, arch="a3", **options):
+    timeline = Timeline(Arch.named(arch))
+    checked = Settings(races=True)
+    run_text(text, *arguments, observers=[timeline], settings=checked, arch=arch, insert_sync=True, **options)
+    return timeline.cycles
+
+
+def matrices():
+    a, b = (np.random.default_rng(seed).random(128 * 256).astype(np.float16) for seed in (1, 2))
+    return a, b, np.zeros(128 * 128, np.float32)
+
+
+@pytest.mark.parametrize("arch", ["a3", "a5"])
+def test_a_plain_matmul_comes_within_5_percent_of_ping_pong_buffers(arch):
+    plain, tuned, by_hand = matrices(), matrices(), matrices()
+    target = 1.05 * simulated_cycles(SAMPLE["matmul_ping_pong"], *by_hand, arch=arch)
+    assert simulated_cycles(SAMPLE["matmul"], *plain, arch=arch) > 1.4 * target
+    assert simulated_cycles(SAMPLE["matmul"], *tuned, arch=arch, tune=True) <= target
+    assert plain[2].any()
+    assert plain[2].tobytes() == tuned[2].tobytes() == by_hand[2].tobytes()
+
+
+@pytest.mark.parametrize("name", ["matmul", "matmul_ping_pong", "ping_pong", "softmax", "vector_add"])
+def test_the_estimate_is_close_to_the_simulated_cycles(name):
+    (function,) = functions(lowered(SAMPLE[name])[0])
+    simulated = simulated_cycles(SAMPLE[name], *[None] * len(function.args))
+    assert Estimator(function).cycles() == pytest.approx(simulated, rel=0.03)
+
+
+@pytest.mark.parametrize("trips", [0, 1, 9, 10, 100])
+def test_the_estimate_follows_a_trip_count(trips):
+    text = kernel("scf.for %i = %c0 to %n step %c1 {", op("tload", "x", "a"), op("tstore", "a", "y"), "}")
+    (function,) = functions(lowered(text)[0])
+    assert Estimator(function).cycles(trips) == pytest.approx(
+        simulated_cycles(text, None, None, trips), rel=0.02, abs=2
+    )
+
+
+def test_independent_chains_share_their_barriers():
+    chains = [op("texp", "a", "a"), op("tabs", "a", "a"), op("texp", "b", "b"), op("tabs", "b", "b")]
+    assert order_of(*chains) == ["texp a", "texp b", "tabs a", "tabs b"]
+
+
+BLOCKED_THEN_READY = op("tload", "x", "a"), op("texp", "a", "b"), op("tabs", "c", "d")
+
+
+def test_a_ready_op_passes_one_that_waits():
+    order = order_of(*BLOCKED_THEN_READY)
+    assert order.index("tabs d") < order.index("texp b")
+
+
+@pytest.mark.parametrize("fence", ["pto.barrier <PIPE_ALL>", "pto.fence.barrier_all #pto.fence_scope<gm>"])
+def test_nothing_passes_a_fence(fence):
+    load, blocked, ready = BLOCKED_THEN_READY
+    assert order_of(load, blocked, fence, ready) == ["tload a", "texp b", "tabs d"]
+
+
+def last_follows_first(*lines):
+    (function,) = functions(parse(kernel(*lines), "a3"))
+    ops = list(function.body.block.ops)[-1 - len(lines) : -1]
+    return 0 in Dependences(Arch.A3, Footprints(function, Values())).among(ops)[-1]
+
+
+def test_a_load_follows_a_store_only_to_its_own_buffer():
+    assert last_follows_first(op("tstore", "a", "y"), op("tload", "y", "b"))
+    assert not last_follows_first(op("tstore", "a", "y"), op("tload", "x", "b"))
+
+
+def test_an_op_follows_a_change_of_its_valid_shape():
+    dynamic = "!pto.tile_buf<vec, 8x64xf32, valid=?x?>"
+    tile = f"%e = pto.alloc_tile addr = %at_a valid_row = %c8 valid_col = %c64 : {dynamic}"
+    lines = tile, f"pto.set_validshape %e, %c1, %c8 : {dynamic}", f"pto.texpands ins(%one : f32) outs(%e : {dynamic})"
+    (function,) = functions(parse(kernel(*lines), "a3"))
+    assert Dependences(Arch.A3, Footprints(function, Values())).among(list(function.body.block.ops)[-3:-1]) == [
+        set(),
+        {0},
+    ]
+
+
+def test_a_function_with_its_own_flags_is_left_alone():
+    text = compile_text(SAMPLE["matmul"], insert_sync=True, emit_ir=True)
+    assert compile_text(text, insert_sync=True, tune=True) == compile_text(text, insert_sync=True)
+    assert any("-O2 leaves it as it is" in message for message in lowered(text, tune=True)[1])
+
+
+@pytest.mark.parametrize("options", [{}, {"insert_sync": True, "sync_form": "barriers"}])
+def test_it_needs_automatic_flags(options):
+    with pytest.raises(CompileError) as raised:
+        compile_text(SAMPLE["matmul"], tune=True, **options)
+    assert raised.value.diagnostic.message == "-O2 requires --enable-insert-sync"
