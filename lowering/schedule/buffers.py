@@ -62,7 +62,7 @@ def place_buffers(function: func.FuncOp, arch: Arch, settings: Buffering) -> Pla
         return Placed(False, [about(function, "remark", f"tiles stay where they are: {reason}")])
     outline = Outline(function, arch)
     webs = find_webs(outline, splits_in_place=settings.splits_in_place)
-    if all(web.is_pinned for web in webs):
+    if not webs:
         return Placed(False, [])
     search = _Search(outline, webs, settings)
     if (found := search.run()) is None:
@@ -131,7 +131,16 @@ class _Search:
                 self._learn(outcome)
             else:
                 layout, verdict = tried, outcome
-        return best
+        return self._pruned(*best)
+
+    def _pruned(self, layout: Layout, verdict: Verdict) -> tuple[Layout, Verdict]:
+        """Takes back the slots that gain nothing, as they cost scalar ops and event ids."""
+        enough = verdict.cycles / _WORTHWHILE
+        for web in [web for web, place in layout.items() if place.rotation][: self._rounds]:
+            tried = layout | {web: Place(layout[web].start)}
+            if (outcome := self._rehearsal.run(tried)).cycles <= enough:
+                layout, verdict = tried, outcome
+        return layout, verdict
 
     def _fits(self, layout: Layout) -> bool:
         return all(place.start < memory(self._arch, web.space).capacity for web, place in layout.items())

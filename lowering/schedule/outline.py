@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from xdsl.dialects import arith, func, scf
@@ -66,6 +65,8 @@ class Loop:
         self.body: list[Node] = []
         self.starts_differently = False
         """Whether some choice in it is known for the first iteration."""
+        self.sweeps: list[tuple[Touch, int]] = []
+        """Writes to a window that moves, each with the bytes that all iterations together surely overwrite."""
 
 
 class Choice(NamedTuple):
@@ -194,17 +195,21 @@ class Outline:
         storage, shape = storage_of(touch.tile), tile_of(touch.tile).shape
         layout = storage.shape, storage.element_bytes, storage.blayout, storage.slayout, storage.fractal
         touch.region = Region(address.start, (*layout, storage.compact), extents)
-        if address.start.value != touch.start:
-            return
         rows, cols = (
             max(0, min(extent.range.high if is_read else extent.range.low, room))
             for extent, room in zip(extents, shape, strict=True)
         )
         if (rows, cols) == storage.shape:
-            touch.bytes = everything
-        elif not storage.is_boxed:
+            valid = (1 << storage.size_bytes) - 1
+        elif storage.is_boxed:
+            return
+        else:
             lines, length = (rows, cols) if storage.is_row_major else (cols, rows)
-            touch.bytes = _runs(lines, max(storage.byte_strides), length * storage.element_bytes) & everything
+            valid = _repeated((1 << length * storage.element_bytes) - 1, lines, max(storage.byte_strides))
+        if address.start.value == touch.start:
+            touch.bytes = valid & everything
+        elif not is_read and address.start.constant == touch.start and home.holds(footprint.hull):
+            _note_sweep(touch, address.start, valid)
 
     def _valid_extents(self, tile: SSAValue) -> Extents | None:
         """At the point that the walk has reached."""
@@ -240,6 +245,13 @@ class Outline:
         )
 
 
+def _note_sweep(touch: Touch, start: Linear, valid: int) -> None:
+    if not touch.loops or touch.op.parent_op() is not (loop := touch.loops[-1]).op:
+        return
+    if (counter := loop.trips.counter) and list(start.terms) == [counter] and start.terms[counter] > 0:
+        loop.sweeps.append((touch, _repeated(valid, loop.trips.iterations.low, start.terms[counter])))
+
+
 def _is_tile(value: SSAValue) -> bool:
     return isinstance(value.type, TileBufType)
 
@@ -252,9 +264,8 @@ def _names(tile: SSAValue) -> list[SSAValue]:
     return names
 
 
-@lru_cache(maxsize=64)
-def _runs(count: int, pitch: int, length: int) -> int:
-    mask, have = (1 << length) - 1, 1
+def _repeated(mask: int, count: int, pitch: int) -> int:
+    have = 1
     while have < count:
         more = min(have, count - have)
         mask, have = mask | mask << more * pitch, have + more

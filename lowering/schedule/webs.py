@@ -109,6 +109,8 @@ class _Flow:
         if loop.starts_differently:
             before = self.through(loop.body, at_end, starting | {loop})
         before = self._outside(loop, before)
+        if loop.sweeps:
+            before = self._merged([_unswept(before, loop), self.carried[loop]])
         return before if loop.trips.iterations.low else self._merged([before, after])
 
     def _outside(self, loop: Loop, live: _Live) -> _Live:
@@ -179,6 +181,18 @@ class _Flow:
             return False
         source = first.tile if first.role is Role.READ else second.tile
         return isinstance(op, TCvtOp) or source in map(op.operand, op.in_place_inputs(self._arch))
+
+
+def _unswept(live: _Live, loop: Loop) -> _Live:
+    result: _Live = {}
+    for key, each in live.items():
+        rest = each.bytes
+        for write, swept in loop.sweeps:
+            if write.space is each.reader.space and write.start < each.end and each.start < write.end:
+                rest &= ~_shifted(swept, write.start - each.start)
+        if rest:
+            result[key] = each._replace(bytes=rest)
+    return result
 
 
 def _shifted(mask: int, by: int) -> int:
