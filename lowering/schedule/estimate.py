@@ -150,6 +150,7 @@ class _Run:
         self._issue, self._sync, self._unknown_trips = issue, sync, unknown_trips
         self._free: dict[Pipe, float] = dict.fromkeys(REAL_PIPES, 0)
         self._landed: dict[Pipe, float] = dict.fromkeys(REAL_PIPES, 0)
+        self._worked: dict[Pipe, float] = dict.fromkeys(REAL_PIPES, 0)
         self._fired: dict[FlagId, float] = {}
         self._counters: dict[Unknown | None, int] = {}
         self.pushes: list[float] = []
@@ -170,6 +171,7 @@ class _Run:
                 free[scalar] += self._issue
                 free[pipe] = max(free[pipe], free[scalar]) + event.busy
                 self._landed[pipe] = max(self._landed[pipe], free[pipe] + event.latency)
+                self._worked[pipe] += event.busy
                 if event.is_push:
                     self.pushes.append(self._landed[pipe])
             elif type(event) is _Flag:
@@ -195,31 +197,41 @@ class _Run:
         followed = min(trips, loop.followed)
         for turn in range(followed // 2):
             self._iterate(loop, turn, turn)
-        before = dict(self._free), dict(self._landed), dict(self._fired)
+        before = self._snapshot()
         for turn in range(followed // 2, followed):
             self._iterate(loop, turn, turn)
         if trips > followed + 1:
-            self._skip(*before, (trips - followed - 1) / (followed - followed // 2))
+            self._skip(before, (trips - followed - 1) / (followed - followed // 2))
         if trips > followed:
             self._iterate(loop, trips - 1, followed)
+
+    def _snapshot(self) -> "_Run":
+        run = _Run(self._issue, self._sync, self._unknown_trips)
+        run._free, run._landed, run._worked = dict(self._free), dict(self._landed), dict(self._worked)
+        run._fired = dict(self._fired)
+        return run
 
     def _iterate(self, loop: _Loop, iteration: int, turn: int) -> None:
         self._counters[loop.counter] = iteration
         self.follow(loop.body, turn)
 
-    def _skip(
-        self, free: dict[Pipe, float], landed: dict[Pipe, float], fired: dict[FlagId, float], repeats: float
-    ) -> None:
-        """Repeats the progress since the given times. Flags tie the queues to the slowest, but S may run ahead."""
-        working = [pipe for pipe in REAL_PIPES if self._landed[pipe] > landed[pipe]]
-        scalar_pace = self._free[Pipe.S] - free[Pipe.S]
-        leap = repeats * max([scalar_pace, *(self._landed[pipe] - landed[pipe] for pipe in working)])
+    def _skip(self, before: "_Run", repeats: float) -> None:
+        """Repeats the progress since `before`. Flags tie the queues together, but S may run ahead.
+
+        The pipe that ends last sets the pace. The others may have been catching up with it, which happens only once.
+        """
+        working = [pipe for pipe in REAL_PIPES if self._worked[pipe] > before._worked[pipe]]
+        last = max(working, key=self._landed.__getitem__, default=Pipe.S)
+        scalar_pace = self._free[Pipe.S] - before._free[Pipe.S]
+        busy = {pipe: self._worked[pipe] - before._worked[pipe] for pipe in working}
+        leap = repeats * max(scalar_pace, self._landed[last] - before._landed[last], *busy.values())
         self._free[Pipe.S] += repeats * scalar_pace
         for pipe in working:
             self._free[pipe] += leap
             self._landed[pipe] += leap
+            self._worked[pipe] += repeats * busy[pipe]
         for flag, time in self._fired.items():
-            if time != fired.get(flag):
+            if time != before._fired.get(flag):
                 self._fired[flag] += repeats * scalar_pace if flag.source is Pipe.S else leap
 
     def _outcome(self, test: _Test | None) -> bool | None:

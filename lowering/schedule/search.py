@@ -1,7 +1,7 @@
 """Tries a few versions of each function, and keeps the one with the best estimate."""
 
 from enum import Enum, auto
-from math import prod
+from math import inf, prod
 from typing import NamedTuple
 
 from xdsl.context import Context
@@ -22,8 +22,8 @@ from ptoas.lowering.sync.insert import InsertSync
 _TRIP_GUESSES = (1, USUAL_TRIPS, USUAL_TRIPS**2)
 _WORTHWHILE = 0.997
 """What a version's cycles must be, as a share of the best so far, to replace it."""
-_TOLERATED = 1.01
-"""No guess at the trip counts may make a version slower than this, beside the plain one."""
+_TOLERATED, _PRIMING = 1.01, 24
+"""At no guess may a version's cycles exceed that share of the plain one's, and those few more for priming flags."""
 
 
 class _Step(Enum):
@@ -40,9 +40,7 @@ _RECIPES = (
     (_Step.PLACE,),
     (_Step.PLACE, _Step.REORDER),
     (_Step.SEPARATE, _Step.REORDER, _Step.PLACE),
-    (_Step.SEPARATE, _Step.REORDER, _Step.PLACE, _Step.REORDER),
     (_Step.SPLIT, _Step.REORDER, _Step.PLACE),
-    (_Step.SPLIT, _Step.REORDER, _Step.PLACE, _Step.REORDER),
 )
 
 
@@ -122,8 +120,10 @@ class _Search:
         """Its cycles over those of the plain version."""
         if function is self._plain:
             return 1
-        shares = [new / old for new, old in zip(self._cycles(function), self._cycles(self._plain), strict=True)]
-        return max(shares) if max(shares) > _TOLERATED else float(prod(shares) ** (1 / len(shares)))
+        pairs = list(zip(self._cycles(function), self._cycles(self._plain), strict=True))
+        if any(new > old * _TOLERATED + _PRIMING for new, old in pairs):
+            return inf
+        return float(prod(new / old for new, old in pairs) ** (1 / len(pairs)))
 
     def _cycles(self, function: FuncOp) -> list[float]:
         """For each guess at the trip counts, with sync inserted in a copy."""
