@@ -153,7 +153,8 @@ class _Search:
 
     def _improved(self, layout: Layout, verdict: Verdict) -> tuple[Layout, list[tuple[Web, Rotation]]]:
         """A layout that avoids the waits, and the webs that have more slots in it, the most deserving first."""
-        stale, layout, grown = self._learn(verdict), dict(layout), {}
+        stale, layout = self._learn(verdict), dict(layout)
+        grown: dict[Web, Rotation] = {}
         rotations = {web: place.rotation for web, place in layout.items()}
         failures = 0
         for wait in sorted(verdict.waits, key=lambda wait: -verdict.waits[wait] / wait.later.size):

@@ -128,8 +128,8 @@ class Outline:
         return Choice(arms)
 
     def _note_declarations(self, op: PTOOp) -> None:
-        for space, start, size in op.reserved_bytes():
-            low, high = (start, start) if isinstance(start, int) else self.values.range(start)
+        for space, base, size in op.reserved_bytes():
+            low, high = (base, base) if isinstance(base, int) else self.values.range(base)
             self.kept[space].append(Range(low, high + size - 1))
         if isinstance(op, AllocTileOp) and op.addr and op.tile.space in MOVABLE_SPACES:
             names = _names(op.result)
