@@ -1,6 +1,8 @@
 """Tries a few versions of each function, and keeps the one with the best estimate."""
 
+from collections.abc import Iterator
 from enum import Enum, auto
+from itertools import islice
 from math import inf, prod
 from typing import NamedTuple
 
@@ -11,9 +13,12 @@ from xdsl.ir import Region
 
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import Diagnostic, about
+from ptoas.dialects.pto.barriers import BarrierOp
 from ptoas.dialects.pto.base import arch_of, functions
 from ptoas.dialects.pto.sync import is_synchronised_by_hand
+from ptoas.dialects.pto.target import Pipe
 from ptoas.lowering.analysis.calls import CallGraph
+from ptoas.lowering.analysis.handovers import is_loop
 from ptoas.lowering.schedule.buffers import Buffering, place_buffers, separate_values
 from ptoas.lowering.schedule.estimate import USUAL_TRIPS, Estimator
 from ptoas.lowering.schedule.reorder import reorder
@@ -66,6 +71,7 @@ class _Search:
         self._arch = arch_of(module)
         self._versions: dict[tuple[_Step, ...], _Version | None] = {(): _Version(function)}
         self._estimates: dict[FuncOp, list[float]] = {}
+        self._aliases: dict[FuncOp, list[Diagnostic]] = {}
 
     def run(self) -> list[Diagnostic]:
         """Gives the function its best body, and says what was done."""
@@ -75,7 +81,11 @@ class _Search:
             if version and (share := self._share(version.function)) < lowest * _WORTHWHILE:
                 best, lowest = version, share
         if best.function is self._plain:
-            return [about(self._plain, "remark", "-O2 found nothing faster, and leaves it as it is")]
+            # Where placing changed nothing either, its remarks are true of the plain version, and say why.
+            placed = self._version((_Step.PLACE,))
+            reasons = placed.remarks if placed and placed.function is self._plain else ()
+            summary = "-O2 found nothing faster, and leaves it as it is"
+            return [about(self._plain, "remark", summary), *reasons, *self._aliases.get(self._plain, ())]
         usual = _TRIP_GUESSES.index(USUAL_TRIPS)
         before, after = (round(self._estimates[each][usual]) for each in (self._plain, best.function))
         summary = f"-O2 takes it from {before} to {after} estimated cycles"
@@ -83,7 +93,7 @@ class _Search:
             summary += f", with {best.moved_ops} moves of an op past others"
         self._plain.body.erase_block(self._plain.body.block, safe_erase=False)
         best.function.body.move_blocks(self._plain.body)
-        return [about(self._plain, "remark", summary), *best.remarks]
+        return [about(self._plain, "remark", summary), *best.remarks, *self._aliases[best.function]]
 
     def _version(self, recipe: tuple[_Step, ...]) -> _Version | None:
         """None if the recipe cannot be followed. A step that changes nothing gives the same function again."""
@@ -134,6 +144,14 @@ class _Search:
                 for each in dict.fromkeys(self._calls.callees[self._plain])
             )
             InsertSync(self._event_ids).apply(Context(), ModuleOp([copy, *others], self._module.attributes))
+            self._aliases[function] = list(islice(_serialised_stores(copy), 1))
             estimator = Estimator(copy)
             self._estimates[function] = [max(estimator.cycles(trips), 1) for trips in _TRIP_GUESSES]
         return self._estimates[function]
+
+
+def _serialised_stores(synchronised: FuncOp) -> Iterator[Diagnostic]:
+    """MTE3 only reads tiles, so its barriers are for what it writes."""
+    for op in synchronised.walk():
+        if isinstance(op, BarrierOp) and op.phases(arch_of(op))[0].pipe is Pipe.MTE3 and is_loop(op.parent_op()):
+            yield about(op, "remark", "stores in this loop wait for each other, as they may write the same bytes")

@@ -1,8 +1,12 @@
 """-O2: its flag, its estimate, the orders that it finds and keeps, and what it says."""
 
+import re
+
 import numpy as np
 import pytest
 
+from ptoas.cli.flags import add_compile_flags, compile_options
+from ptoas.cli.syntax import Parser
 from ptoas.dialects.diagnostics import CompileError
 from ptoas.dialects.pto.base import functions
 from ptoas.dialects.pto.target import Arch
@@ -148,3 +152,36 @@ def test_it_needs_automatic_flags(options):
     with pytest.raises(CompileError) as raised:
         compile_text(SAMPLE["matmul"], tune=True, **options)
     assert raised.value.diagnostic.message == "-O2 requires --enable-insert-sync"
+
+
+def test_the_remarks_say_what_was_done():
+    summary, *others = lowered(SAMPLE["matmul"], tune=True)[1]
+    before, after = map(int, re.fullmatch(r"-O2 takes it from (\d+) to (\d+) estimated cycles.*", summary).groups())
+    assert after < 0.7 * before
+    assert any("rotates through" in message for message in others)
+
+
+def test_a_kernel_that_cannot_gain_stays_as_it_is():
+    text = kernel(op("tload", "x", "c"), op("tstore", "c", "y"))
+    assert compile_text(text, insert_sync=True, tune=True) == compile_text(text, insert_sync=True)
+    assert lowered(text, tune=True)[1] == ["-O2 found nothing faster, and leaves it as it is"]
+
+
+def test_a_caller_and_its_callee_are_both_reordered():
+    chains = [op("texp", "a", "a"), op("tabs", "a", "a"), op("texp", "b", "b"), op("tabs", "b", "b")]
+    call = "func.call @callee(%px, %py, %n) : (!pto.ptr<f32>, !pto.ptr<f32>, index) -> ()"
+    text = kernel(*chains).replace("@k(", "private @callee(") + "\n" + kernel(*chains, call)
+    assert [message.startswith("-O2 takes it") for message in lowered(text, tune=True)[1]] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("flags", "tunes"), [([], False), (["-O2"], True), (["--O2"], True), (["-O1"], False), (["-O2", "-O0"], False)]
+)
+def test_the_last_level_on_the_command_line_counts(flags, tunes):
+    add_compile_flags(parser := Parser("", ""))
+    assert compile_options(parser.read(flags)).tune is tunes
+
+
+def test_a_remark_names_stores_that_may_alias():
+    text = kernel("scf.for %i = %c0 to %n step %c1 {", op("tload", "x", "a"), op("tstore", "a", "y"), "}")
+    assert "may write the same bytes" in lowered(text, tune=True)[1][-1]
