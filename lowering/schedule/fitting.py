@@ -5,7 +5,6 @@ from collections import defaultdict
 from itertools import accumulate
 
 from ptoas.dialects.pto.target import Arch, alignment, plannable_bytes, round_up
-from ptoas.lowering.analysis.flow import merged
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.schedule.slots import Layout, Place, Rotation, extent
 from ptoas.lowering.schedule.webs import Web
@@ -21,7 +20,7 @@ _MOST_ATTEMPTS = 3
 class Fitter:
     def __init__(self, webs: list[Web], kept: list[Range], arch: Arch) -> None:
         """The webs are in the order of the text."""
-        self.webs, self._kept = webs, merged(kept)
+        self.webs, self._kept = webs, kept
         self._capacity, self._alignment = plannable_bytes(arch, webs[0].space), alignment(webs[0].space)
         self._costs: dict[Web, dict[Web, int]] = {web: defaultdict(int) for web in webs}
         in_loop: dict[object, list[Web]] = defaultdict(list)

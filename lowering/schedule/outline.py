@@ -15,6 +15,7 @@ from ptoas.dialects.pto.effects import Access, Kind, Padded, Phase, Role
 from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.transfers import TStoreOp
 from ptoas.dialects.pto.types import TileBufType, tile_of
+from ptoas.lowering.analysis.flow import merged
 from ptoas.lowering.analysis.footprints import EVERYWHERE, Footprints, is_global
 from ptoas.lowering.analysis.linear import Linear, Range
 from ptoas.lowering.analysis.values import Trips, Values
@@ -92,8 +93,11 @@ class Outline:
         self.touches: list[Touch] = []
         self._roots: dict[SSAValue, AllocTileOp] = {}
         self._extents: dict[SSAValue, Extents | None] = {}
+        self._unsteady: set[SSAValue] = set()
+        """The tiles whose valid shape depends on the path taken."""
         self._core = kernel_kind(function)
         self.body = list(self._nodes(function.body.block, ()))
+        self.kept.update({space: merged(ranges) for space, ranges in self.kept.items()})
 
     def _nodes(self, block: Block | None, loops: tuple[Loop, ...]) -> Iterator[Node]:
         for op in block.ops if block else ():
@@ -137,6 +141,7 @@ class Outline:
             if start is not None and all(self._is_plain(use.operation, name) for name in names for use in name.uses):
                 self.homes[op] = Range(start, start + op.size_bytes - 1)
                 self._roots |= dict.fromkeys(names, op)
+                self._unsteady.update(filter(_is_resized_in_another_block, names))
             else:
                 self._keep(op.result)
         elif isinstance(op, SetValidShapeOp) and (root := self._roots.get(op.source)):
@@ -218,9 +223,7 @@ class Outline:
             return Linear(rows), Linear(cols)
         if not isinstance(op, AllocTileOp | SubViewOp) or tile not in self._roots:
             return None
-        if any(
-            isinstance(use.operation, SetValidShapeOp) and use.operation.parent is not op.parent for use in tile.uses
-        ):
+        if tile in self._unsteady:
             return None
         if tile not in self._extents:
             first, second = (
@@ -254,6 +257,11 @@ def _note_sweep(touch: Touch, start: Linear, valid: int) -> None:
 
 def _is_tile(value: SSAValue) -> bool:
     return isinstance(value.type, TileBufType)
+
+
+def _is_resized_in_another_block(tile: SSAValue) -> bool:
+    users = (use.operation for use in tile.uses)
+    return any(isinstance(op, SetValidShapeOp) and op.parent is not tile.owner.parent for op in users)
 
 
 def _names(tile: SSAValue) -> list[SSAValue]:

@@ -17,6 +17,9 @@ from ptoas.dialects.pto.target import Space, alignment
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.schedule.outline import Choice, Loop, Node, Outline, Region, Step, Touch
 
+_MOST_STARTING = 2
+"""How many nested loops have their first iterations followed apart. Each doubles the work."""
+
 
 class Web:
     def __init__(self, touches: list[Touch], homes: list[Range]) -> None:
@@ -106,7 +109,7 @@ class _Flow:
                 self.carried[loop] = self._outside(loop, self.through(loop.body, {}, frozenset()))
             at_end = self._merged([after, self.carried[loop]])
         before = self.through(loop.body, at_end, starting)
-        if loop.starts_differently:
+        if loop.starts_differently and len(starting) < _MOST_STARTING:
             before = self.through(loop.body, at_end, starting | {loop})
         before = self._outside(loop, before)
         if loop.sweeps:

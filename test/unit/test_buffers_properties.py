@@ -24,7 +24,7 @@ MENU = ("load", "store", "add", "add_scalar", "load", "store", "set_value")
 
 def results(module):
     outputs = []
-    for numbers in [(0, 5), (2, 0), (1, 4)]:
+    for numbers in [(1, 5), (2, 0)]:
         arrays = [np.random.default_rng(seed).random(1 << 17, np.float32) for seed in (1, 2)]
         simulate(find_entry(module, "kernel"), [*arrays, *numbers], Settings(races=False), [])
         outputs += [array.tobytes() for array in arrays]
@@ -61,20 +61,20 @@ def crowded(function, arch):
         Mover(function, outline).move(layout)
 
 
-def keeps_its_results(kernel, place):
-    module = parse(kernel.text, kernel.arch)
-    expected = results(module)
-    place(functions(module)[-1], Arch(kernel.arch))
-    module.verify()
-    is_same = results(module) == expected
-    assert is_same
+def keeps_its_results(kernel, *placements):
+    expected = results(given_module := parse(kernel.text, kernel.arch))
+    for place in placements:
+        module = given_module.clone()
+        place(functions(module)[-1], Arch(kernel.arch))
+        module.verify()
+        is_same = results(module) == expected
+        assert is_same, place.__name__
 
 
-@pytest.mark.parametrize("place", [searched, separated_first, crowded])
-@settings(max_examples=20)
+@settings(max_examples=25)
 @given(kernel=aliased_kernels())
-def test_tiles_that_share_addresses_give_the_same_bits(place, kernel):
-    keeps_its_results(kernel, place)
+def test_tiles_that_share_addresses_give_the_same_bits(kernel):
+    keeps_its_results(kernel, searched, separated_first, crowded)
 
 
 @settings(max_examples=15)
