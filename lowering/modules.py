@@ -12,14 +12,15 @@ from xdsl.passes import ModulePass
 
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import about, op_error
-from ptoas.dialects.pto.base import KERNEL_KIND, TARGET_ARCH, arch_of, function_of, functions, is_entry
+from ptoas.dialects.pto.attributes import KernelKind
+from ptoas.dialects.pto.base import KERNEL_KIND, TARGET_ARCH, arch_of, function_of, functions, is_entry, kernel_kind
+from ptoas.dialects.pto.sections import section_of
 from ptoas.dialects.pto.target import Arch
 from ptoas.dialects.verify import BACKEND
+from ptoas.lowering.rewriting import insert_before
 
 _LOGICAL_NAME = "pto.ptodsl.logical_name"
 """A second name, which PTODSL gives each specialisation of a function."""
-
-_EMITC = StringAttr("emitc")
 
 
 @dataclass(frozen=True)
@@ -28,21 +29,24 @@ class FlattenModules(ModulePass):
 
     name = "pto-flatten-modules"
 
-    backend_is_given: bool = False
-    """Whether the command line names the back end, which overrides the modules."""
+    backend: str | None = None
+    """The back end that the command line names, which overrides the modules."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         found = list(_functions_within(op))
         for function in found:
             if not function.is_declaration and (module := _nearest_with(KERNEL_KIND, function)):
                 function.attributes.setdefault(KERNEL_KIND, module.attributes[KERNEL_KIND])
+        self._settle_backend(op)
         if not (children := list(_modules_within(op))):
             return
         linker = _Linker(found)
+        halves = linker.halves()
         references = [(user, name, linker.resolve(user, name, symbol)) for user, name, symbol in _references(found)]
         kept = linker.kept()
-        self._check_backends(op, found)
         _merge_attributes(ctx, op, children)
+        for vector, cube in halves.items():
+            _join(cube, vector)
         _make_names_unique(kept)
         for user, name, function in references:
             user.properties[name] = SymbolRefAttr(function.sym_name)
@@ -53,12 +57,21 @@ class FlattenModules(ModulePass):
             op.body.block.erase_op(child)
         op.body.block.add_ops(kept)
 
-    def _check_backends(self, top: ModuleOp, found: list[FuncOp]) -> None:
-        for function in () if self.backend_is_given else found:
-            if (module := _nearest_with(BACKEND, function)) and (backend := module.attributes[BACKEND]) != _EMITC:
-                raise op_error(module, f"asks for the back end {backend}, but only emitc is supported")
-        if BACKEND in top.attributes:
-            top.attributes[BACKEND] = _EMITC
+    def _settle_backend(self, top: ModuleOp) -> None:
+        if (backend := self.backend or asked_backend(top)) == "vpto" or BACKEND in top.attributes:
+            top.attributes[BACKEND] = StringAttr(backend or "emitc")
+
+
+def asked_backend(top: ModuleOp) -> str | None:
+    """The back end that the modules name for their functions."""
+    askers = [_nearest_with(BACKEND, function) for function in _functions_within(top)] or [top]
+    named = {module: module.attributes[BACKEND] for module in askers if module and BACKEND in module.attributes}
+    first = next(iter(named.values()), None)
+    for module, backend in named.items():
+        if backend != first:
+            advice = "one compile has one back end, which --pto-backend chooses"
+            raise op_error(module, f"asks for the back end {backend}, but an earlier module for {first}; {advice}")
+    return first.data if isinstance(first, StringAttr) else None
 
 
 class _Linker:
@@ -73,6 +86,19 @@ class _Linker:
             if isinstance(logical := function.attributes.get(_LOGICAL_NAME), StringAttr):
                 self._by_logical_name[logical.data].append(function)
         self._external: dict[str, FuncOp] = {}
+        self._cube_half: dict[FuncOp, FuncOp] = {}
+
+    def halves(self) -> dict[FuncOp, FuncOp]:
+        """A vector function and a cube function of one name are one kernel, which goes by the cube function."""
+        for name, sharing in self._public.items():
+            by_kind = {kernel_kind(function): function for function in sharing}
+            if len(sharing) == len(KernelKind) and set(by_kind) == set(KernelKind):
+                cube, vector = by_kind[KernelKind.Cube], by_kind[KernelKind.Vector]
+                if vector.function_type != cube.function_type or cube.function_type.outputs:
+                    note = about(cube, "note", "the cube core's part is here")
+                    raise op_error(vector, "must take the parameters of its cube part, and return nothing", note)
+                self._cube_half[vector], self._public[name] = cube, [cube]
+        return self._cube_half
 
     def resolve(self, user: Operation, role: str, name: str) -> FuncOp:
         function = function_of(user)
@@ -98,7 +124,7 @@ class _Linker:
 
     def _meant_by(self, function: FuncOp) -> FuncOp:
         if not function.is_declaration:
-            return function
+            return self._cube_half.get(function, function)
         name = function.sym_name.data
         meant, *others = self._exported_as(name) or [self._external.setdefault(name, function)]
         note = about(meant, "note", "found here")
@@ -107,6 +133,21 @@ class _Linker:
         if meant.function_type != function.function_type:
             raise op_error(function, f"has another type in another module: {meant.function_type}", note)
         return meant
+
+
+def _join(cube: FuncOp, vector: FuncOp) -> None:
+    """Leaves the first with a section for each."""
+    for theirs, ours in zip(vector.args, cube.args, strict=True):
+        theirs.replace_all_uses_with(ours)
+    sections = []
+    for function, kind in ((cube, KernelKind.Cube), (vector, KernelKind.Vector)):
+        if len(function.body.blocks) > 1:
+            raise op_error(function, "is one part of a kernel, so it must have one block; use scf.execute_region")
+        *body, _ = function.body.block.ops
+        sections.append(section_of(kind, map(function.body.block.detach_op, body)))
+    for section in sections:
+        insert_before(next(reversed(cube.body.block.ops)), section)
+    cube.attributes = {name: x for name, x in (vector.attributes | cube.attributes).items() if name != KERNEL_KIND}
 
 
 def _is_exported(function: FuncOp) -> bool:

@@ -3,7 +3,6 @@
 from xdsl.context import Context
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, ModuleOp, UnrealizedConversionCastOp
-from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -24,17 +23,17 @@ class Simplify(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in functions(op):
             if not function.is_declaration:
-                folder = _Folder(function)
+                folder = _Folder(Values(), function.body.blocks[0])
                 for block in function.body.blocks:
                     folder.fold(block)
                 for block in reversed(function.body.blocks):
-                    _remove_unused(block)
+                    remove_unused(block)
 
 
 class _Folder:
-    def __init__(self, function: FuncOp) -> None:
-        self._values = Values()
-        self._entry = function.body.blocks[0]
+    def __init__(self, values: Values, entry: Block) -> None:
+        """New constants go to the start of `entry`."""
+        self._values, self._entry = values, entry
         self._constants: dict[tuple[int, Attribute], SSAValue] = {}
 
     def fold(self, block: Block) -> None:
@@ -43,6 +42,8 @@ class _Folder:
                 self._fold_control_flow(op)
             elif isinstance(op, scf.WhileOp):
                 self._fold_while(op)
+            elif isinstance(op, PTOOp) and op.IS_ISOLATED:
+                _Folder(self._values, op.regions[0].block).fold(op.regions[0].block)
             elif op.regions:
                 self._fold_regions(op)
             elif op.operands and _is_arithmetic(op) and (simpler := self._simpler(op)):
@@ -117,10 +118,10 @@ def _only_yields(op: Operation) -> bool:
     return _is_arithmetic(op) or isinstance(op, UnrealizedConversionCastOp)
 
 
-def _remove_unused(block: Block) -> None:
+def remove_unused(block: Block) -> None:
     for op in list(reversed(block.ops)):
         for region in op.regions:
             for inner in region.blocks:
-                _remove_unused(inner)
+                remove_unused(inner)
         if all(result.first_use is None for result in op.results) and _only_yields(op):
             Rewriter.erase_op(op)

@@ -29,7 +29,10 @@ class Options(NamedTuple):
     """Whether tiles that have addresses may stand among those to be planned."""
     infer_layout: bool = True
     op_fusion: bool = False
+    expand: bool = True
+    """Whether the VPTO back end's own passes run. Without them the IR keeps its tile ops."""
     emit_ir: bool = False
+    emit_vpto: bool = False
     generic_ir: bool = False
     passes: str | None = None
     """A comma-separated list of passes to run in place of the usual ones."""

@@ -23,7 +23,7 @@ from ptoas.lowering.memory.fillpad import InferFillPad
 from ptoas.lowering.memory.overlaps import CheckOverlaps
 from ptoas.lowering.memory.plan import PlanMemory
 from ptoas.lowering.memory.scratch import PlaceScratch
-from ptoas.lowering.modules import FlattenModules
+from ptoas.lowering.modules import FlattenModules, asked_backend
 from ptoas.lowering.normalise import Normalise
 from ptoas.lowering.proof.prove import ProveSync
 from ptoas.lowering.queues import LowerQueues
@@ -65,6 +65,11 @@ PASSES: dict[str, type[ModulePass]] = {
 
 _ARCH_OR_COMMENT = re.compile(r'//[^\n]*|"?pto\.(target_arch|device-spec)"?\s*=\s*"([^"\n]*)"')
 
+_NO_OBJECT = (
+    "the VPTO back end cannot write a device object, which takes the vendor's closed compiler; "
+    "add --emit-vpto, and give that text to upstream's ptoas"
+)
+
 DumpSink = Callable[[str, str], None]
 """Takes a dump's file name and its text."""
 
@@ -76,58 +81,97 @@ class Compilation:
         self._ctx = PTOContext(Arch.named(options.arch or _arch_in(source.text)))
         self.diagnostics = self._ctx.diagnostics
         """Warnings and remarks, which a failed run has too."""
+        self.backend: str | None = options.backend
+        """The back end that the options name or, once it is lowered, the module."""
+
+    def read(self) -> ModuleOp:
+        return parse_module(self._ctx, self.source)
+
+    def verified(self) -> ModuleOp:
+        """The IR before the first pass. Raises `CompileError`."""
+        module = self.read()
+        module.attributes[TARGET_ARCH] = StringAttr(self._ctx.arch.value)
+        self.diagnostics += verify_module(module)
+        return module
 
     def lower(self, *, is_proved: bool = True) -> ModuleOp:
         """The IR after the last pass, or before the proof for a caller that makes its own. Raises `CompileError`."""
-        options = self._options
-        module = parse_module(self._ctx, self.source)
-        module.attributes[TARGET_ARCH] = StringAttr(self._ctx.arch.value)
-        self.diagnostics += verify_module(module)
+        options, module = self._options, self.verified()
+        self.backend = options.backend or (asked_backend(module) if options.passes is None else None)
         self._warn_of_unknown_dumps()
         automatic: tuple[str, ...] = ()
-        for number, each in enumerate(self._passes(module)):
+        for number, each in enumerate(self._passes(module, is_proved)):
             if isinstance(each, InsertSync | InsertBufIdSync | InsertBarriers):
                 automatic += tuple(it.sym_name.data for it in functions(module) if not is_synchronised_by_hand(it))
-            elif isinstance(each, ProveSync):
-                if not is_proved:
-                    continue
-                each = ProveSync(automatic)
-            self._dump(module, f"{number:02}_{each.name}", "Before", options.dumps.before)
-            if options.passes is not None and not isinstance(each, FlattenModules | StructureControlFlow):
-                require_structured(module)
-            each.apply(self._ctx, module)
-            self._dump(module, f"{number:02}_{each.name}", "After", options.dumps.after)
+            self._apply(ProveSync(automatic) if isinstance(each, ProveSync) else each, number, module)
         return module
 
     def run(self) -> str:
         """The output text. Raises `CompileError`."""
         options, module = self._options, self.lower()
+        if options.emit_vpto:
+            return self._vpto_text(module)
         if options.emit_ir:
             return print_module(module, generic=options.generic_ir)
-        backend = module.attributes.get("pto.backend")
-        if options.backend is None and backend not in (None, StringAttr("emitc")):
-            raise op_error(module, f"asks for the back end {backend}, but only emitc is supported")
-        return emit_cpp(self._ctx, module)
+        return self._cpp_text(module)
 
-    def _passes(self, module: ModuleOp) -> list[ModulePass]:
+    def _vpto_text(self, module: ModuleOp) -> str:
+        from ptoas.lowering.vpto.container import as_container
+
+        if self.backend != "vpto":
+            raise CompileError(Diagnostic("error", "--emit-vpto requires --pto-backend=vpto"))
+        return print_module(as_container(module), generic=self._options.generic_ir)
+
+    def _cpp_text(self, module: ModuleOp) -> str:
         options = self._options
-        if options.passes is None:
-            return list(self._usual_passes(module))
-        names = [name.strip() for name in options.passes.split(",") if name.strip()]
-        if unknown := [name for name in names if name not in PASSES]:
-            raise CompileError(Diagnostic("error", _no_such_pass(unknown[0])))
-        return [PASSES[name]() for name in names]
+        if self.backend == "vpto":
+            raise CompileError(Diagnostic("error", _NO_OBJECT))
+        if instruction := self._ctx.first_vpto_op(module):
+            raise op_error(instruction, "is VPTO, which has no C++; compile with --pto-backend=vpto --emit-vpto")
+        is_planned = options.level in ("level1", "level2") and not options.fixed_addresses and options.passes is None
+        return emit_cpp(self._ctx, module, marks_last_uses=options.op_fusion, is_planned=is_planned)
 
-    def _usual_passes(self, module: ModuleOp) -> Iterator[ModulePass]:
+    def _apply(self, each: ModulePass, number: int, module: ModuleOp) -> None:
+        options, stem = self._options, f"{number:02}_{each.name}"
+        self._dump(module, stem, "Before", options.dumps.before)
+        if options.passes is not None and not isinstance(each, FlattenModules | StructureControlFlow):
+            require_structured(module)
+        each.apply(self._ctx, module)
+        self._dump(module, stem, "After", options.dumps.after)
+
+    def _passes(self, module: ModuleOp, is_proved: bool) -> list[ModulePass]:
+        options = self._options
+        if options.passes is not None:
+            return [each for each in _named_passes(options.passes) if is_proved or not isinstance(each, ProveSync)]
+        self._check_arch()
+        passes = list(self._passes_before_proof(module))
+        if is_proved and options.insert_sync:
+            passes.append(ProveSync())
+        if is_proved and self.backend == "vpto" and options.expand:
+            from ptoas.lowering.vpto.passes import usual_passes
+
+            passes += usual_passes(options.op_fusion)
+        return passes
+
+    def _check_arch(self) -> None:
         options = self._options
         for wanted, flag in (
+            (self.backend == "vpto", "the VPTO back end"),
             (options.op_fusion, "--enable-op-fusion"),
             (options.insert_sync and options.sync_form == "bufid", "--enable-bufid_sync"),
         ):
             if wanted and self._ctx.arch is not Arch.A5:
                 raise CompileError(Diagnostic("error", f"{flag} requires --pto-arch=a5"))
-        yield from (FlattenModules(options.backend is not None), StructureControlFlow())
+
+    def _passes_before_proof(self, module: ModuleOp) -> Iterator[ModulePass]:
+        options = self._options
+        yield from (FlattenModules(self.backend), StructureControlFlow())
+        if self._ctx.has_vpto:
+            from ptoas.lowering.vpto.passes import FOR_HAND_WRITTEN
+
+            yield from (each() for each in FOR_HAND_WRITTEN)
         level = options.level or ("level3" if not options.fixed_addresses and _gives_addresses(module) else "level2")
+        self._options = options._replace(level=level)
         is_planned = level != "level3"
         given: Literal["some", "none"] = "some" if options.fixed_addresses else "none"
         yield CheckAddresses(given if is_planned else "all", options.insert_sync)
@@ -145,14 +189,14 @@ class Compilation:
             if not options.insert_sync or options.sync_form != "flags":
                 raise CompileError(Diagnostic("error", "-O2 requires --enable-insert-sync"))
             yield Tune(options.event_ids)
-        yield InferFillPad()
+        yield InferFillPad(for_library=self.backend != "vpto")
         if options.insert_sync:
             forms = {"flags": InsertSync(options.event_ids), "bufid": InsertBufIdSync(), "barriers": InsertBarriers()}
-            yield from (forms[options.sync_form], HonourTailHint(), ProveSync())
+            yield from (forms[options.sync_form], HonourTailHint())
 
     def _warn_of_unknown_dumps(self) -> None:
         for name in dict.fromkeys(self._options.dumps.before + self._options.dumps.after):
-            if name != "all" and name not in PASSES:
+            if name != "all" and _pass_named(name) is None:
                 self.diagnostics.append(Diagnostic("warning", f"nothing to dump: {_no_such_pass(name)}"))
 
     def _dump(self, module: ModuleOp, stem: str, when: str, wanted: tuple[str, ...]) -> None:
@@ -181,5 +225,24 @@ def _arch_in(text: str) -> str:
     return Arch.A5 if is_a5_device else Arch.A3
 
 
+def _all_passes() -> dict[str, type[ModulePass]]:
+    """With the VPTO back end's, which are slow to import."""
+    from ptoas.lowering.vpto import passes
+
+    return PASSES | {each.name: each for each in passes.PASSES}
+
+
+def _pass_named(name: str) -> type[ModulePass] | None:
+    return PASSES.get(name) or _all_passes().get(name)
+
+
+def _named_passes(names: str) -> Iterator[ModulePass]:
+    for name in filter(None, map(str.strip, names.split(","))):
+        if (found := _pass_named(name)) is None:
+            raise CompileError(Diagnostic("error", _no_such_pass(name)))
+        yield found()
+
+
 def _no_such_pass(name: str) -> str:
-    return f"there is no pass '{name}'" + (suggestion(name, list(PASSES)) or f"; the passes are {', '.join(PASSES)}")
+    names = list(_all_passes())
+    return f"there is no pass '{name}'" + (suggestion(name, names) or f"; the passes are {', '.join(names)}")

@@ -1,9 +1,9 @@
 """Regions of a function: those that one kind of core runs, and those that group ops for fusion."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import ClassVar, Self
 
-from xdsl.ir import Block
+from xdsl.ir import Block, Operation, Region
 from xdsl.irdl import region_def, traits_def, var_operand_def, var_result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -61,7 +61,11 @@ class SectionVectorOp(SectionOp):
     CORE: ClassVar = KernelKind.Vector
 
 
-SECTION_OF = {section.CORE: section for section in (SectionCubeOp, SectionVectorOp)}
+_SECTIONS = {section.CORE: section for section in (SectionCubeOp, SectionVectorOp)}
+
+
+def section_of(kind: KernelKind, ops: Iterable[Operation]) -> SectionOp:
+    return _SECTIONS[kind].create(regions=[Region(Block(ops))])
 
 
 class FusionRegionOp(RegionOp):

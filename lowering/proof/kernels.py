@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
 from xdsl.dialects.func import CallOp, FuncOp
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
 from ptoas.dialects.pto.base import is_entry, kernel_kind
-from ptoas.dialects.pto.sections import SECTION_OF
+from ptoas.dialects.pto.sections import section_of
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.proof.findings import UndecidedError
 
@@ -71,6 +71,6 @@ def _inline(call: CallOp, callee: FuncOp) -> dict[Operation, Operation]:
     if (kind := kernel_kind(callee)) and kind is not kernel_kind(call):
         # The other kind of core skips the body and gets other results, so nothing may be known of those.
         hidden = UnrealizedConversionCastOp.get(results, call.result_types)
-        copies, results = [SECTION_OF[kind].create(regions=[Region(Block(copies))]), hidden], list(hidden.results)
+        copies, results = [section_of(kind, copies), hidden], list(hidden.results)
     Rewriter.replace_op(call, copies, results)
     return originals

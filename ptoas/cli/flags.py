@@ -27,7 +27,7 @@ def add_target_flags(parser: Parser, level_help: str = "default: level3 if the i
 
 def add_lowering_flags(parser: Parser) -> None:
     add, switch = parser.add_argument, parser.switch
-    add("--pto-backend", type=str.lower, choices=("emitc", "vpto"), help="emitc writes C++; a run also takes vpto")
+    add("--pto-backend", type=str.lower, choices=("emitc", "vpto"), help="emitc writes C++; vpto, a5's instructions")
     for name, (_, effect) in _SYNC_SWITCHES.items():
         switch(name, effect)
     for level, effect in enumerate(_OPTIMISATIONS):
@@ -38,7 +38,7 @@ def add_lowering_flags(parser: Parser) -> None:
     add("--plan-memory-impl", choices=planners, help="compact: the fewest bytes; otherwise the least waiting")
     switch("allow-fixed-addresses", "below level3, keep the addresses that the input gives and plan around them")
     switch("disable-infer-layout", "do not infer the layout of a view from its strides")
-    switch("enable-op-fusion", "a5 only; the C++ back end makes the same calls with it as without")
+    switch("enable-op-fusion", "a5 only: make one loop of a chain of elementwise ops; in C++, mark last uses")
 
 
 def add_insight_flags(parser: Parser) -> None:

@@ -107,7 +107,9 @@ def main(words: Sequence[str]) -> int:
         gc.freeze()
         gc.enable()
         with progress_line(given.blocks) as progress:
-            settings = Settings(given.blocks, options.backend, given.races, sys.stdout, progress)
-            simulate(entry, arguments, settings, compilation.diagnostics)
+            settings = Settings(given.blocks, compilation.backend, given.races, sys.stdout, progress)
+            counts = simulate(entry, arguments, settings, compilation.diagnostics)
+    if compilation.backend == "vpto":
+        print(counts, file=sys.stderr)
     _write_results(given.out, arguments)
     return 0

@@ -18,6 +18,7 @@ from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.dtypes import dtype_of
 from ptoas.dialects.pto.effects import Access, Element, FixedBytes, Padded, Phase, Role
 from ptoas.dialects.pto.target import Pipe, Space, memory, tolerated_bytes
+from ptoas.sim.blame import run_error
 from ptoas.sim.elements import Array, Scalar, as_scalar, bits_of, numpy_dtype
 from ptoas.sim.events import CoreId, Signal, Touch, Trips, Work
 from ptoas.sim.handles import Pair, Pointer, TileRef, View
@@ -46,6 +47,8 @@ def simulates(*op_types: type[OpT]) -> Callable[[Handler[OpT]], Handler[OpT]]:
 
 @cache
 def handler_for(op_type: type[Operation]) -> Handler[Any] | None:
+    if op_type.__module__.startswith("ptoas.dialects.vpto."):
+        from ptoas.sim import vpto  # noqa: F401
     return next((HANDLERS[base] for base in op_type.__mro__ if base in HANDLERS), None)
 
 
@@ -61,11 +64,15 @@ class Core(Interpreter):
         """Checks to make before each op that works on a pipe."""
         self.at_end: list[Callable[[Core], None]] = []
         """Checks to make when the kernel returns."""
+        self.within_work: Callable[[Handler[Any], Any], Any] | None = None
+        """While a region is one piece of work, this runs the ops in it that would be work of their own."""
         self._depth = 0
         self.touches: list[Touch] = []
         """What the running op has loaded and stored."""
         self._scratch: tuple[Touch, ...] = ()
         self._changed: dict[Region, Array] = {}
+        self.atomic: str | None = None
+        """How the running op has combined its stores with what was in gm."""
         self._runs = 0
         self._trips: Trips = ()
         self._trip_counts: Counter[Operation] = Counter()
@@ -196,7 +203,7 @@ class Core(Interpreter):
         self._is_issued, phases = True, self.launch.phases(self.op)
         for phase in phases:
             touches = (*self.touches, *self._scratch) if len(phases) == 1 else tuple(self._touches_of(phase))
-            work = Work(self.id, self.op, phase, touches, self._runs, self._trips, self._changed)
+            work = Work(self.id, self.op, phase, touches, self._runs, self._trips, self._changed, self.atomic)
             for observer in self.launch.observers:
                 observer.on_work(work)
 
@@ -273,11 +280,13 @@ class Core(Interpreter):
                 elif isinstance(outcome, ReturnedValues):
                     return outcome.values
         except (RunError, MemoryError, RecursionError) as error:
-            raise op_error(op, _reason(error) + self.launch.where(self.id)) from None
+            raise run_error(op, _reason(error) + self.launch.where(self.id)) from None
         return ()
 
     def _run_on_pipes(self, handler: Handler[Any], op: Any, scratch: tuple[Access, ...]) -> Any:
-        self.touches, self._changed, self._is_issued = [], {}, False
+        if self.within_work:
+            return self.within_work(handler, op)
+        self.touches, self._changed, self._is_issued, self.atomic = [], {}, False, None
         self._runs += 1
         self.launch.count_work()
         for check in self.before_work:

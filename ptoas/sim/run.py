@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
 from ptoas.dialects.diagnostics import Diagnostic
-from ptoas.dialects.verify import BACKEND
 from ptoas.sim import ops
 from ptoas.sim.arguments import Argument, bind
 from ptoas.sim.cores import run_cores
 from ptoas.sim.events import Observer
 from ptoas.sim.handles import Pointer
+from ptoas.sim.instruction_counts import InstructionCounts
 from ptoas.sim.launch import Launch, Settings
 from ptoas.sim.memory import Buffer
 from ptoas.sim.unwritten import unwritten_outputs
@@ -25,7 +25,7 @@ def simulate(
     settings: Settings,
     warnings: list[Diagnostic],
     observers: Sequence[Observer] = (),
-) -> None:
+) -> InstructionCounts:
     """Changes the arrays in place, and adds to `warnings`. Raises `CompileError` if the kernel goes wrong."""
     values = bind(entry, arguments)
     memories = dict.fromkeys(value.memory for value in values if isinstance(value, Pointer))
@@ -36,8 +36,6 @@ def simulate(
         observers = [*observers, RaceDetector(entry)]
     module = entry.parent_op()
     assert isinstance(module, ModuleOp)
-    if settings.backend is None and isinstance(named := module.attributes.get(BACKEND), StringAttr):
-        settings = settings._replace(backend=named.data)
     launch = Launch(module, buffers, settings, observers, junk=0)
     try:
         run_cores(launch, entry, values)
@@ -45,3 +43,4 @@ def simulate(
         warnings += launch.warnings.values()
     if all(argument is not None for argument in arguments):
         warnings += unwritten_outputs(launch, entry, values)
+    return launch.state(InstructionCounts)

@@ -25,6 +25,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from ptoas.dialects.context import PTOContext
 from ptoas.dialects.diagnostics import CompileError, Diagnostic, Position, positions, reworded, suggestion
+from ptoas.dialects.unsupported import why_unsupported
 from ptoas.text.lexer import PTOLexer
 from ptoas.text.retired import RETIRED, MalformedOpError, rewritten_op
 from ptoas.text.source import Source
@@ -42,7 +43,7 @@ _CODE = re.compile(r'(?:\s*(?:"[^"\n]*"|[^\s/]))+')
 _ALIAS_DEFINITION = re.compile(r"^[ \t]*(#[\w$.-]+)[ \t]*=[ \t]*loc\(", re.MULTILINE)
 
 # What xDSL's parser lets escape, besides ParseError, on text that is wrong.
-_UNLOCATED_ERRORS = (DiagnosticException, ValueError, ArithmeticError, MemoryError, NotImplementedError, struct.error)
+UNLOCATED_ERRORS = (DiagnosticException, ValueError, ArithmeticError, MemoryError, NotImplementedError, struct.error)
 
 _int_attr = cache(IntAttr[int])
 
@@ -72,7 +73,7 @@ class PTOParser(Parser):
         start = names.end() if names else self.pos
         try:
             op = super().parse_operation()
-        except _UNLOCATED_ERRORS as error:
+        except UNLOCATED_ERRORS as error:
             self.raise_error(str(error) or "the op is too large", start)
         _, line, column = self._source.position(start)
         here = FileLineColLoc(self._file_name, _int_attr(line), _int_attr(column))
@@ -85,6 +86,8 @@ class PTOParser(Parser):
         if op_type := self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack):
             return op_type
         start = self._source.text.rfind(name, 0, self.pos)
+        if why := why_unsupported(name):
+            self.raise_error(f"'{name}' op {why}", start if start >= 0 else self.pos)
         hint = suggestion(name, [op.name for op in self.ctx.loaded_ops])
         self.raise_error(f"unknown or unsupported op '{name}'{hint}", start if start >= 0 else self.pos)
 
@@ -99,6 +102,8 @@ class PTOParser(Parser):
     def parse_optional_type(self) -> TypeAttribute | None:
         """Parses each spelling of a type once: tile types are half the bytes of a kernel."""
         if (match := _TYPE_TEXT.match(self._source.text, self.pos)) is None:
+            if (name := self._current_token.text).startswith("!") and (why := why_unsupported(name[1:])):
+                self.raise_error(f"the type '{name}' {why}")
             return super().parse_optional_type()
         if (known := self._types.get(match[0])) is not None:
             self._resume_from(match.end())
@@ -197,7 +202,7 @@ def parse_module(ctx: PTOContext, source: Source) -> ModuleOp:
             message, offset = _with_token(message, error.span.text), _end_of_unfinished_op(source, offset)
     except RecursionError:
         message, offset = "types or attributes are nested too deeply", parser.pos if parser else 0
-    except _UNLOCATED_ERRORS as error:
+    except UNLOCATED_ERRORS as error:
         message, offset = reworded(str(error) or "the attribute is too large"), parser.pos if parser else 0
     offset = min(offset, len(source.text.rstrip()))
     raise CompileError(Diagnostic("error", message, source.position(offset), _origin(ctx, source, offset)))
@@ -228,5 +233,5 @@ def _origin(ctx: PTOContext, source: Source, offset: int) -> Position | None:
         parser = PTOParser(ctx, source)
         parser._resume_from(match.end())
         return next(positions(parser.parse_optional_location() or UnknownLoc()), None)
-    except (ParseError, RecursionError, *_UNLOCATED_ERRORS):
+    except (ParseError, RecursionError, *UNLOCATED_ERRORS):
         return None

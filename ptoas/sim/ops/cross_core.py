@@ -46,6 +46,8 @@ def _signal(core: Core, op: cross_core.CrossCoreOp) -> None:
     if core.id.kind is None and op.mode == cross_core.ONE_BLOCK:
         raise RunError("must be in a cube or a vector function or section, to say which core runs it")
     uses_ffts = op.uses_ffts(core.arch)
+    if not uses_ffts and core.id.subblock and event in range(CROSS_CORE_FLAGS, op.EVENTS):
+        event -= CROSS_CORE_FLAGS  # The second vector core may name an event as the cube core does.
     if event not in range(count := CROSS_CORE_FLAGS if uses_ffts or core.id.kind is KernelKind.Vector else op.EVENTS):
         raise RunError(f"has the event id {event}, but this core has only 0 to {count - 1}")
     what = f"the cross-core event {event}"

@@ -14,13 +14,14 @@ from ptoas.dialects.pto.queue_epilogues import FixpipeLayout, FixpipeQuant
 from ptoas.dialects.pto.queue_scales import SetQuantOp, SetQuantScalarOp
 from ptoas.dialects.pto.queue_transfers import TileSplitAxis
 from ptoas.dialects.pto.queues import GIVEN_STRIDES
+from ptoas.dialects.pto.scale_words import IS_SIGNED
 from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import ViewType, array_of
 from ptoas.sim.copies import load_tile, require_whole_bytes, store_tile
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array
-from ptoas.sim.fixpipe import SIGNED_RESULT, check_product_rows, convert_accumulator, scale_words
+from ptoas.sim.fixpipe import check_product_rows, convert_accumulator, scale_words
 from ptoas.sim.handles import Pointer, TileRef, View
 from ptoas.sim.memory import RunError
 from ptoas.sim.queue_ends import OpenEnds, QueueEnd
@@ -187,8 +188,8 @@ def _after_epilogue(core: Core, op: queues.TPushOp, tile: TileRef) -> tuple[Arra
         dtype = tile.type.dtype
     if isinstance(setter := op.scale_setter(), SetQuantScalarOp):
         # The library widens the factor's bits with their sign.
-        word = int(np.float32(core[setter.scale]).view(np.int32)) & ~SIGNED_RESULT
-        words = scale_words(core, word | SIGNED_RESULT * (dtype == "si8"), tile.valid[1])
+        word = int(np.float32(core[setter.scale]).view(np.int32)) & ~IS_SIGNED.unit
+        words = scale_words(core, word | IS_SIGNED.unit * (dtype == "si8"), tile.valid[1])
     elif setter:
         words = scale_words(core, core.tile(setter.operands[0]), tile.valid[1])
     has_relu = epilogue.relu is ReluPreMode.NormalRelu
