@@ -16,6 +16,9 @@ from ptoas.lowering.analysis.linear import Linear, Range, Unknown
 _MOST_TERMS = 12
 """A longer sum becomes one unknown, which keeps the analysis linear on long chains of additions."""
 
+WIDE_DIVIDEND = "pto.wide_dividend"
+"""Marks an `arith.divui` of `index` values whose dividend is to be followed up to 2^64, as a loop's span can be."""
+
 _COMPARISONS: dict[int, tuple[Range, bool]] = {
     # predicate: (the differences lhs - rhs that it tests for, whether it is true for them)
     0: (Range(0, 0), True),  # eq
@@ -168,9 +171,11 @@ class Values:
         return divisor if divisor and divisor > 0 and (is_signed or self.range(op.operands[0]).low >= 0) else None
 
     def _quotient(self, op: Operation) -> Linear | None:
-        if (divisor := self._divisor(op)) is None:
+        dividend, bounds, divisor = self.of(op.operands[0]), self.range(op.operands[0]), self._divisor(op)
+        if WIDE_DIVIDEND in op.attributes and _is_unsigned_index_division(op, dividend):
+            bounds, divisor = dividend.range, self.of(op.operands[1]).value
+        if divisor is None or divisor <= 0:
             return None
-        dividend, bounds = self.of(op.operands[0]), self.range(op.operands[0])
         if bounds == dividend.range and not any(n % divisor for n in (dividend.constant, *dividend.terms.values())):
             return Linear(dividend.constant // divisor, {u: c // divisor for u, c in dividend.terms.items()})
         return self._opaque(op, Range(*(abs(end) // divisor * (1 if end > 0 else -1) for end in bounds)))
@@ -245,6 +250,11 @@ _RULES: dict[type[Operation], Callable[[Values, Operation], Linear | None]] = {
     **dict.fromkeys((arith.ExtUIOp, IndexCastUIOp), Values._zero_extension),
     **dict.fromkeys((arith.IndexCastOp, arith.ExtSIOp, arith.TruncIOp), lambda values, op: values.of(op.operands[0])),
 }
+
+
+def _is_unsigned_index_division(op: Operation, dividend: Linear) -> bool:
+    is_index = isinstance(op, arith.DivUIOp) and not isinstance(op.result.type, IntegerType)
+    return is_index and Range(0, (1 << 64) - 1).holds(dividend.range)
 
 
 def _loop_counted_by(value: SSAValue) -> scf.ForOp | None:

@@ -34,6 +34,8 @@ class Buffering(NamedTuple):
     """For one value in one loop. With 1, values only move."""
     splits_in_place: bool = False
     """Whether an op that works in place may get an output of its own."""
+    scalar_helpers: frozenset[str] = frozenset()
+    """The functions that are known to use no tile."""
 
 
 class Placed(NamedTuple):
@@ -41,11 +43,13 @@ class Placed(NamedTuple):
     remarks: list[Diagnostic]
     fits: bool = True
     """False if the values that `separate_values` took out of their memory found no room in it again."""
+    wants_slots: bool = False
+    """Whether a value that has the most slots allowed still waits for itself."""
 
 
 def separate_values(function: func.FuncOp, arch: Arch, settings: Buffering) -> None:
     """Gives each value that can move bytes of its own, past the end of its memory. `place_buffers` must follow."""
-    if _obstacle(function, arch):
+    if _obstacle(function, arch, settings):
         return
     outline = Outline(function, arch)
     ends = {space: 2 * memory(arch, space).capacity for space in MOVABLE_SPACES}
@@ -58,7 +62,7 @@ def separate_values(function: func.FuncOp, arch: Arch, settings: Buffering) -> N
 
 def place_buffers(function: func.FuncOp, arch: Arch, settings: Buffering) -> Placed:
     """Rewrites a function that has addresses and no sync yet. No other function may call it."""
-    if reason := _obstacle(function, arch):
+    if reason := _obstacle(function, arch, settings):
         return Placed(False, [about(function, "remark", f"tiles stay where they are: {reason}")])
     outline = Outline(function, arch)
     webs = find_webs(outline, splits_in_place=settings.splits_in_place)
@@ -71,16 +75,20 @@ def place_buffers(function: func.FuncOp, arch: Arch, settings: Buffering) -> Pla
     remarks = list(_remarks(function, layout, verdict, search))
     if is_changed := any(place != Place(web.start) for web, place in layout.items()):
         Mover(function, outline).move(layout)
-    return Placed(is_changed, remarks)
+    wants_slots = any(
+        wait.earlier is wait.later and (wait.loop, settings.most_slots) in layout[wait.later].rotation
+        for wait in verdict.waits
+    )
+    return Placed(is_changed, remarks, wants_slots=wants_slots)
 
 
-def _obstacle(function: func.FuncOp, arch: Arch) -> str | None:
+def _obstacle(function: func.FuncOp, arch: Arch, settings: Buffering) -> str | None:
     if is_synchronised_by_hand(function):
         return "the function is synchronised by hand"
     if any(isinstance(each.type, TileBufType | MultiTileBufType) for each in function.args):
         return "the function is given tiles, whose addresses are unknown"
     for op in function.walk():
-        if isinstance(op, func.CallOp):
+        if isinstance(op, func.CallOp) and op.callee.root_reference.data not in settings.scalar_helpers:
             return "the function calls another, whose tiles are out of sight"
         if arch is Arch.A5 and _signals(op, arch):
             return "the function signals another core, which may use its tiles"
@@ -99,7 +107,7 @@ class _Search:
 
     def __init__(self, outline: Outline, webs: list[Web], settings: Buffering) -> None:
         self._arch, self._values, self._most_slots = outline.arch, outline.values, settings.most_slots
-        self._rehearsal = Rehearsal(outline, webs)
+        self._rehearsal = Rehearsal(outline, webs, settings.most_slots)
         by_space: dict[Space, list[Web]] = defaultdict(list)
         for web in webs:
             by_space[web.space].append(web)

@@ -112,6 +112,9 @@ class Estimator:
         body = [event for each in bodies for event in each]
         size = _size(body)
         followed = next(count for most, count in _FOLLOWED if size <= most)
+        # The pace shows only once a flag's priming sets are used up.
+        turns = max((len(event.turns) for event in body if isinstance(event, _Flag)), default=0)
+        followed = max(followed, 2 * turns) if turns > _FOLLOWED[0][1] // 2 else followed
         if isinstance(op, scf.ForOp):
             trips = self._values.trips(op)
             yield _Loop(body, trips.iterations, trips.counter, followed)

@@ -13,6 +13,8 @@ from ptoas.lowering.schedule.webs import Web
 
 _FOLLOWED = ((12, 4), (8, 4), (8, 3), (6, 3), (4, 3), (4, 2), (3, 2), (2, 2), (2, 1), (1, 1))
 """How many iterations of the innermost loops, and of the others, are run. The first that is short enough is taken."""
+_FOLLOWED_FAR = (20, 4)
+"""Comes before those where a value may have more slots than they would fill twice."""
 _MOST_EVENTS = 700
 _SCALAR, _ALL = REAL_PIPES.index(Pipe.S), -1
 
@@ -56,11 +58,12 @@ class _Event:
 
 
 class Rehearsal:
-    def __init__(self, outline: Outline, webs: list[Web]) -> None:
+    def __init__(self, outline: Outline, webs: list[Web], most_slots: int) -> None:
         self._arch = outline.arch
         self._web_of = {touch: web for web in webs for touch in web.touches}
+        choices = (_FOLLOWED_FAR, *_FOLLOWED) if 2 * most_slots > _FOLLOWED[0][0] else _FOLLOWED
         self._followed = next(
-            (each for each in _FOLLOWED if _length(outline.body, each) <= max(_MOST_EVENTS, 4 * len(outline.touches))),
+            (each for each in choices if _length(outline.body, each) <= max(_MOST_EVENTS, 4 * len(outline.touches))),
             _FOLLOWED[-1],
         )
         self._events: list[_Event] = []

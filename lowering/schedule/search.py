@@ -1,14 +1,15 @@
 """Tries a few versions of each function, and keeps the one with the best estimate."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from itertools import islice
 from math import inf, prod
 from typing import NamedTuple
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.dialects.func import FuncOp
+from xdsl.dialects.scf import ForOp
 from xdsl.ir import Region
 
 from ptoas.dialects.context import report
@@ -21,8 +22,10 @@ from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.analysis.handovers import is_loop
 from ptoas.lowering.schedule.buffers import Buffering, place_buffers, separate_values
 from ptoas.lowering.schedule.estimate import USUAL_TRIPS, Estimator
+from ptoas.lowering.schedule.helpers import is_scalar_helper
 from ptoas.lowering.schedule.reorder import reorder
-from ptoas.lowering.sync.insert import InsertSync
+from ptoas.lowering.sync.insert import RUNS_AHEAD, InsertSync
+from ptoas.lowering.sync.placement import LONG_REACH
 
 _TRIP_GUESSES = (1, USUAL_TRIPS, USUAL_TRIPS**2)
 _WORTHWHILE = 0.997
@@ -38,8 +41,13 @@ class _Step(Enum):
     """The same, and ops that work in place get outputs of their own."""
     REORDER = auto()
     PLACE = auto()
+    PLACE_DEEP = auto()
+    """With as many slots as RUN_AHEAD can serve."""
+    RUN_AHEAD = auto()
+    """Lets sync spend more event ids on hazards between iterations."""
 
 
+_Recipe = tuple[_Step, ...]
 _RECIPES = (
     (_Step.REORDER,),
     (_Step.PLACE,),
@@ -53,33 +61,35 @@ class _Version(NamedTuple):
     function: FuncOp
     remarks: tuple[Diagnostic, ...] = ()
     moved_ops: int = 0
+    wants_slots: bool = False
 
 
 def tune(ctx: Context, module: ModuleOp, event_ids: int) -> None:
     calls = CallGraph(module)
+    helpers = frozenset(each.sym_name.data for each in calls.called if is_scalar_helper(each))
     for function in functions(module):
         if is_synchronised_by_hand(function):
             report(ctx, about(function, "remark", "is synchronised by hand, so -O2 leaves it as it is"))
         elif not function.is_declaration:
-            for remark in _Search(module, function, calls, event_ids).run():
+            for remark in _Search(module, function, calls, helpers, event_ids).run():
                 report(ctx, remark)
 
 
 class _Search:
-    def __init__(self, module: ModuleOp, function: FuncOp, calls: CallGraph, event_ids: int) -> None:
+    def __init__(
+        self, module: ModuleOp, function: FuncOp, calls: CallGraph, helpers: frozenset[str], event_ids: int
+    ) -> None:
         self._module, self._plain, self._calls, self._event_ids = module, function, calls, event_ids
-        self._arch = arch_of(module)
-        self._versions: dict[tuple[_Step, ...], _Version | None] = {(): _Version(function)}
+        self._arch, self._buffering = arch_of(module), Buffering(scalar_helpers=helpers)
+        self._versions: dict[_Recipe, _Version | None] = {(): _Version(function)}
         self._estimates: dict[FuncOp, list[float]] = {}
         self._aliases: dict[FuncOp, list[Diagnostic]] = {}
 
     def run(self) -> list[Diagnostic]:
         """Gives the function its best body, and says what was done."""
-        best, lowest = _Version(self._plain), 1.0
-        for recipe in _RECIPES:
-            version = self._version(recipe)
-            if version and (share := self._share(version.function)) < lowest * _WORTHWHILE:
-                best, lowest = version, share
+        recipe = self._best((), _RECIPES)
+        best = self._version(self._best(recipe, self._refinements(recipe)))
+        assert best
         if best.function is self._plain:
             # Where placing changed nothing either, its remarks are true of the plain version, and say why.
             placed = self._version((_Step.PLACE,))
@@ -93,9 +103,29 @@ class _Search:
             summary += f", with {best.moved_ops} moves of an op past others"
         self._plain.body.erase_block(self._plain.body.block, safe_erase=False)
         best.function.body.move_blocks(self._plain.body)
+        self._plain.attributes = best.function.attributes
         return [about(self._plain, "remark", summary), *best.remarks, *self._aliases[best.function]]
 
-    def _version(self, recipe: tuple[_Step, ...]) -> _Version | None:
+    def _best(self, best: _Recipe, others: Iterable[_Recipe]) -> _Recipe:
+        def share(recipe: _Recipe) -> float:
+            version = self._version(recipe)
+            return self._share(version.function) if version else inf
+
+        for recipe in others:
+            if share(recipe) < share(best) * _WORTHWHILE:
+                best = recipe
+        return best
+
+    def _refinements(self, recipe: _Recipe) -> Iterator[_Recipe]:
+        """These seldom change which recipe is best, so only the best one gets them."""
+        version = self._version(recipe)
+        assert version
+        if any(isinstance(op, ForOp) for op in self._plain.walk()):
+            yield (*recipe, _Step.RUN_AHEAD)
+        if version.wants_slots:
+            yield (*(_Step.PLACE_DEEP if step is _Step.PLACE else step for step in recipe), _Step.RUN_AHEAD)
+
+    def _version(self, recipe: _Recipe) -> _Version | None:
         """None if the recipe cannot be followed. A step that changes nothing gives the same function again."""
         if recipe not in self._versions:
             before = self._version(recipe[:-1])
@@ -109,16 +139,22 @@ class _Search:
         function = self._copy(before.function)
         if step is _Step.REORDER:
             moved = reorder(function, is_called=is_called)
-            return _Version(function, before.remarks, before.moved_ops + moved) if moved else before
+            return before._replace(function=function, moved_ops=before.moved_ops + moved) if moved else before
         if step is _Step.PLACE:
-            is_changed, remarks, fits = place_buffers(function, self._arch, Buffering())
-            return (
-                _Version(function if is_changed else before.function, tuple(remarks), before.moved_ops)
-                if fits
-                else None
-            )
-        separate_values(function, self._arch, Buffering(splits_in_place=step is _Step.SPLIT))
+            return self._placed(before, function, self._buffering)
+        if step is _Step.PLACE_DEEP:
+            return self._placed(before, function, self._buffering._replace(most_slots=LONG_REACH.farthest))
+        if step is _Step.RUN_AHEAD:
+            function.attributes[RUNS_AHEAD] = UnitAttr()
+            remark = about(function, "remark", "its loops get more event ids, so that pipes run further ahead")
+            return before._replace(function=function, remarks=(remark, *before.remarks))
+        separate_values(function, self._arch, self._buffering._replace(splits_in_place=step is _Step.SPLIT))
         return before._replace(function=function)
+
+    def _placed(self, before: _Version, copy: FuncOp, settings: Buffering) -> _Version | None:
+        placed = place_buffers(copy, self._arch, settings)
+        function = copy if placed.is_changed else before.function
+        return _Version(function, tuple(placed.remarks), before.moved_ops, placed.wants_slots) if placed.fits else None
 
     def _copy(self, function: FuncOp) -> FuncOp:
         """In a module of its own, which gives it its arch."""
@@ -140,7 +176,9 @@ class _Search:
         if function not in self._estimates:
             copy = function.clone()
             others = (
-                FuncOp(each.sym_name.data, each.function_type, Region())
+                each.clone()
+                if each.sym_name.data in self._buffering.scalar_helpers
+                else FuncOp(each.sym_name.data, each.function_type, Region())
                 for each in dict.fromkeys(self._calls.callees[self._plain])
             )
             InsertSync(self._event_ids).apply(Context(), ModuleOp([copy, *others], self._module.attributes))

@@ -4,7 +4,7 @@ from math import prod
 from typing import NamedTuple
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, i64
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, UnitAttr, i64
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -12,7 +12,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ptoas.dialects.pto.allocations import AllocTileOp
 from ptoas.dialects.pto.base import parent_of
 from ptoas.dialects.pto.target import alignment, round_up
-from ptoas.lowering.analysis.values import Values, range_of_type
+from ptoas.lowering.analysis.values import WIDE_DIVIDEND, Values, range_of_type
 from ptoas.lowering.rewriting import insert_before
 from ptoas.lowering.schedule.outline import Loop, Outline
 from ptoas.lowering.schedule.webs import Web
@@ -46,11 +46,12 @@ def possible_counts(loop: Loop, values: Values) -> tuple[int, ...]:
     op = loop.op
     if not isinstance(op, scf.ForOp) or loop.trips.counter is None or (step := values.of(op.step).constant) <= 0:
         return ()
-    counts = (2, 3, 4) if _counts_exactly(loop, step) else (2, 4) if step % 2 else ()
+    is_exact = _has_signed_span(loop, step) or (step % 2 == 0 and isinstance(op.lb.type, IndexType))
+    counts = (2, 3, 4, 8) if is_exact else (2, 4, 8) if step % 2 else ()
     return tuple(count for count in counts if count <= loop.trips.iterations.high)
 
 
-def _counts_exactly(loop: Loop, step: int) -> bool:
+def _has_signed_span(loop: Loop, step: int) -> bool:
     assert isinstance(loop.op, scf.ForOp)
     return (loop.trips.iterations.high - 1) * step <= range_of_type(loop.op.lb.type).high
 
@@ -126,6 +127,9 @@ class Mover:
                 number = self._compute(loop, arith.SubiOp, number, op.lb)
             if step != 1:
                 number = self._compute(loop, arith.DivUIOp, number, step)
+                if not _has_signed_span(loop, step):
+                    assert isinstance(number.owner, Operation)
+                    number.owner.attributes[WIDE_DIVIDEND] = UnitAttr()
         if count == 3:
             slot = self._compute(loop, arith.RemUIOp, number, count)
         else:

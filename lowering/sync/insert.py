@@ -19,9 +19,12 @@ from ptoas.lowering.analysis.footprints import Footprint, is_global
 from ptoas.lowering.sync.event_ids import Tenure, assign_event_ids
 from ptoas.lowering.sync.functions import synchronise_functions
 from ptoas.lowering.sync.hazards import Hazards
-from ptoas.lowering.sync.placement import place
+from ptoas.lowering.sync.placement import LONG_REACH, USUAL_REACH, Reach, place
 from ptoas.lowering.sync.program import Callee, Flag, Node, Program, Touch
 from ptoas.lowering.sync.writing import SyncWriter
+
+RUNS_AHEAD = "pto.runs_ahead"
+"""Marks a function for which -O2 has found that more event ids pay. Inserting its sync takes the mark off."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,8 @@ class InsertSync(ModulePass):
         held = calls.held_by_callers(pending_flags)
 
         def synchronise(function: FuncOp, programs: list[Program]) -> Callee:
-            return _synchronise(ctx, programs, held[function], self.event_ids)
+            reach = USUAL_REACH if function.attributes.pop(RUNS_AHEAD, None) is None else LONG_REACH
+            return _synchronise(ctx, programs, held[function], self.event_ids, reach)
 
         synchronise_functions(ctx, arch_of(op), calls, synchronise, unknown=_unknown_callee(), own_sync="flags")
 
@@ -49,11 +53,11 @@ def _unknown_callee() -> Callee:
     return Callee(is_scalar=False, ends_idle=False, touches=(), flags=frozenset(every_flag))
 
 
-def _synchronise(ctx: Context, programs: list[Program], held: frozenset[FlagId], limit: int) -> Callee:
+def _synchronise(ctx: Context, programs: list[Program], held: frozenset[FlagId], limit: int, reach: Reach) -> Callee:
     """Each kind of core has pipes and flags of its own, so each program is settled alone."""
     writer = SyncWriter()
     for program in programs:
-        writer.add(program, _settle(ctx, program, held, limit))
+        writer.add(program, _settle(ctx, program, held, limit, reach))
     writer.write()
     steps = (step for program in programs for step in program.steps)
     return Callee(
@@ -64,11 +68,11 @@ def _synchronise(ctx: Context, programs: list[Program], held: frozenset[FlagId],
     )
 
 
-def _settle(ctx: Context, program: Program, held: frozenset[FlagId], limit: int) -> list[Tenure]:
+def _settle(ctx: Context, program: Program, held: frozenset[FlagId], limit: int, reach: Reach) -> list[Tenure]:
     hazards = Hazards(program)
     full_barriers: list[Node] = []
     while True:
-        tenures = assign_event_ids(program, place(program, hazards, full_barriers), held, limit)
+        tenures = assign_event_ids(program, place(program, hazards, full_barriers, reach), held, limit)
         if not (unplaced := [tenure.flag for tenure in tenures if tenure.event is None]):
             return tenures
         for flag in _to_replace_with_barriers(unplaced):

@@ -16,8 +16,17 @@ from ptoas.lowering.sync.program import Flag, Node, Program, Sequence, Site, Slo
 _MOST_EXACT_TESTS = 48
 """For one step and one pipe. The next suspect then counts as a conflict, which keeps the work linear."""
 
-_FARTHEST = 4
-"""The most iterations by which one pipe may run ahead of another. Each takes an event id, and a walk of the loop."""
+
+class Reach(NamedTuple):
+    """How many event ids a hazard between iterations is worth."""
+
+    farthest: int
+    """The most iterations by which one pipe may run ahead of another. Each takes an id, and a walk of the loop."""
+    with_one_id: int
+    """One id reaches two iterations back if it is set again straight after its wait, but that set may come late."""
+
+
+USUAL_REACH, LONG_REACH = Reach(4, 2), Reach(8, 1)
 
 Route = tuple[Pipe, Pipe]
 _FULL_BARRIER: Route = (Pipe.ALL, Pipe.ALL)
@@ -30,25 +39,25 @@ class _Need(NamedTuple):
     """The bit of the latest step that must be complete."""
 
 
-def place(program: Program, hazards: Hazards, full_barriers: list[Node]) -> list[Flag]:
+def place(program: Program, hazards: Hazards, full_barriers: list[Node], reach: Reach) -> list[Flag]:
     """Fills in each node's sync, given the nodes that have a full barrier in any case. Gives the flags."""
     for node in program.nodes:
         node.clear()
     for node in full_barriers:
         node.barriers.append(Pipe.ALL)
-    _settle_nested(program, hazards, program.body)
+    _settle_nested(program, hazards, program.body, reach)
     return [flag for node in program.nodes for flag in node.waits]
 
 
-def _settle_nested(program: Program, hazards: Hazards, sequence: Sequence) -> None:
+def _settle_nested(program: Program, hazards: Hazards, sequence: Sequence, reach: Reach) -> None:
     for node in sequence.nodes:
         for body in node.bodies:
-            _settle_nested(program, hazards, body)
+            _settle_nested(program, hazards, body, reach)
     if len(sequence.nodes) > 1:
-        _Walk(program, hazards, sequence, 0).settle()
+        _Walk(program, hazards, sequence, 0, reach).settle()
     if (loop := sequence.owner) and loop.trips and loop.trips.iterations.high > 1:
-        for distance in range(1, min(_FARTHEST + 1, loop.trips.iterations.high)):
-            walk = _Walk(program, hazards, sequence, distance)
+        for distance in range(1, min(reach.farthest + 1, loop.trips.iterations.high)):
+            walk = _Walk(program, hazards, sequence, distance, reach)
             walk.settle()
             # What is ordered at one distance is ordered at all greater ones.
             if not walk.leaves_farther_hazards:
@@ -58,11 +67,13 @@ def _settle_nested(program: Program, hazards: Hazards, sequence: Sequence) -> No
 class _Walk:
     """Settles a sequence's hazards within an iteration (distance 0), or with the one so many iterations before."""
 
-    def __init__(self, program: Program, hazards: Hazards, sequence: Sequence, distance: int) -> None:
+    def __init__(self, program: Program, hazards: Hazards, sequence: Sequence, distance: int, reach: Reach) -> None:
         self._program, self._hazards, self._sequence, self._distance = program, hazards, sequence, distance
         self._time = Timeline(sequence, hazards, runs=distance + 1)
-        # One id reaches two iterations back, if it is set again straight after its wait.
-        self._lag = distance if distance > 2 else 1
+        # The ids of a flag are picked by the loop's counter.
+        is_counted = sequence.owner and sequence.owner.trips and sequence.owner.trips.counter
+        self._farthest = reach.farthest if is_counted else 2
+        self._lag = distance if distance > reach.with_one_id and is_counted else 1
         self._drained_at: dict[tuple[Site, Pipe], int] = {}
         """What a set at a site would tell, in the run that a new flag would come from."""
         self._tested: dict[tuple[int, int], bool] = {}
@@ -163,8 +174,7 @@ class _Walk:
         if distance + 1 < trips.iterations.high:
             farther = Linear.unknown(Range(distance + 1, trips.iterations.high - 1), 0)
             if self._hazards.across_iterations(earlier, later, trips, farther):
-                # The ids of a flag are picked by the loop's counter.
-                if distance == (_FARTHEST if trips.counter else 2):
+                if distance == self._farthest:
                     return True
                 self.leaves_farther_hazards = True
         return False
@@ -176,7 +186,7 @@ class _Walk:
             return source
         producer = self._program.leaves[self._time.first + source_bit].ancestor_in(node.parent)
         # Each id of a carried flag has one signal in flight, so it cannot be set again before its wait.
-        follows_wait = self._distance == 2 or (self._distance > 0 and producer.position < node.position)
+        follows_wait = self._distance > self._lag or (self._distance > 0 and producer.position < node.position)
         site = Site(node, Slot.REARM) if follows_wait else Site(producer, Slot.SET)
         flag = Flag(source, target, site, node, self._sequence.owner if self._distance else None, self._lag)
         _attach(flag)

@@ -42,6 +42,14 @@ def test_deep_pipelines_run_without_fault(kernel):
     runs_without_fault(kernel)
 
 
+@settings(max_examples=25)
+@given(programs(core="vector", menu=("load", "add_scalar", "get_value"), style="ringed", helpers=0))
+def test_pipelines_with_the_long_reach_run_without_fault(kernel):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(insert, "USUAL_REACH", placement.LONG_REACH)
+        runs_without_fault(kernel)
+
+
 def ignore_earlier_iterations(patch):
     patch.setattr(hazards.Hazards, "across_iterations", lambda *_: False)
 

@@ -185,3 +185,74 @@ def test_the_last_level_on_the_command_line_counts(flags, tunes):
 def test_a_remark_names_stores_that_may_alias():
     text = kernel("scf.for %i = %c0 to %n step %c1 {", op("tload", "x", "a"), op("tstore", "a", "y"), "}")
     assert "may write the same bytes" in lowered(text, tune=True)[1][-1]
+
+
+def copying_loop(start="%c0", step=1, rounds=64, source_row="%i", helper=""):
+    """Copies one short row in each iteration, so that latency is all that it waits for."""
+    row, whole, part = (
+        "!pto.tile_buf<vec, 1x64xf32>",
+        "!pto.tensor_view<?x?xf32>",
+        "!pto.partition_tensor_view<1x64xf32>",
+    )
+    call = "%j = func.call @helper(%i) : (index) -> index" if helper else ""
+    return f"""{helper}
+    func.func @k(%px: !pto.ptr<f32>, %py: !pto.ptr<f32>, %m: index, %n: index) {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c64 = arith.constant 64 : index
+      %rows = arith.constant 512 : index
+      %step = arith.constant {step} : index
+      %end = arith.constant {rounds * step} : index
+      %at = arith.constant 0 : i64
+      %xs = pto.make_tensor_view %px, shape = [%rows, %c64], strides = [%c64, %c1] : {whole}
+      %ys = pto.make_tensor_view %py, shape = [%rows, %c64], strides = [%c64, %c1] : {whole}
+      scf.for %i = {start} to {"%end" if start == "%c0" else "%n"} step %step {{
+        {call}
+        %t = pto.alloc_tile addr = %at : {row}
+        %x = pto.partition_view %xs, offsets = [{source_row}, %c0], sizes = [%c1, %c64] : {whole} -> {part}
+        %y = pto.partition_view %ys, offsets = [%i, %c0], sizes = [%c1, %c64] : {whole} -> {part}
+        pto.tload ins(%x : {part}) outs(%t : {row})
+        pto.tstore ins(%t : {row}) outs(%y : {part})
+      }}
+      return
+    }}"""
+
+
+def speed_up(text, *scalars):
+    """Also checks that the tuned kernel is proved, has no race, and gives the same bits."""
+    source = np.random.default_rng(0).random(512 * 64, np.float32)
+    plain, tuned = np.zeros_like(source), np.zeros_like(source)
+    ratio = simulated_cycles(text, source, plain, *scalars) / simulated_cycles(text, source, tuned, *scalars, tune=True)
+    assert plain.any()
+    assert plain.tobytes() == tuned.tobytes()
+    compilation = Compilation(Source("test.pto", text), Options(level=None, insert_sync=True, tune=True))
+    compilation.lower()
+    assert {each.severity for each in compilation.diagnostics} == {"remark"}
+    return ratio
+
+
+def test_a_loop_that_waits_for_latency_gets_eight_slots():
+    module, remarks = lowered(text := copying_loop(), tune=True)
+    assert any("rotates through 8 slots" in each for each in remarks)
+    assert speed_up(text, 0, 0) > 5
+    simulated = simulated_cycles(text, None, None, 0, 0, tune=True)
+    assert Estimator(functions(module)[0]).cycles() == pytest.approx(simulated, rel=0.1)
+    assert "pto.runs_ahead" not in functions(module)[0].attributes
+
+
+@pytest.mark.parametrize("step", [2, 3, 6, 8])
+def test_a_loop_rotates_from_a_start_that_only_a_run_gives(step):
+    assert speed_up(copying_loop("%m", step), 5, 500) > 2
+
+
+def test_tiles_move_around_a_call_only_if_it_is_scalar():
+    helper = (
+        "func.func private @helper(%i: index) -> index {\n%j = arith.addi %i, %i : index\nWORK\nreturn %j : index\n}"
+    )
+    assert speed_up(copying_loop(source_row="%j", helper=helper.replace("WORK", "")), 0, 0) > 2
+    scalar_write = f"""%at = arith.constant 512 : i64
+        %one = arith.constant 1.0 : f32
+        %t = pto.alloc_tile addr = %at : {TILE}
+        pto.tsetval ins(%i, %one : index, f32) outs(%t : {TILE})"""
+    remarks = lowered(copying_loop(source_row="%j", helper=helper.replace("WORK", scalar_write)), tune=True)[1]
+    assert "tiles stay where they are: the function calls another, whose tiles are out of sight" in remarks
