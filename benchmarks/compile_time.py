@@ -1,11 +1,12 @@
 """Times whole-process compiles against the import of xDSL, which no compile can avoid.
 
-Usage: python benchmarks/compile_time.py [FOLDER] [--every N]
+Usage: python benchmarks/compile_time.py [FOLDER] [--every N] [-O2]
 
 Each `.pto` file under FOLDER (default: samples/) is compiled as PyPTO would. The import is timed between
 the compiles, so that both see the same load. Times are CPU seconds, user and system together.
 
 Each is compiled once more with the proof switched off, imports included, which shows what the proof adds.
+With -O2, each is also compiled with that flag, which gives its cost as a ratio.
 """
 
 import argparse
@@ -54,6 +55,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", nargs="?", type=Path, default=Path(__file__).parents[1] / "samples")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="only every Nth file, and the largest")
+    parser.add_argument("-O2", dest="tunes", action="store_true", help="also time each compile with -O2")
     options = parser.parse_args()
     files = sorted(options.folder.rglob("*.pto"))
     if not files:
@@ -61,13 +63,15 @@ def main() -> None:
     largest = max(files, key=lambda file: file.stat().st_size)
     # pip compiles a package's bytecode when it installs it, but not for an editable install.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    compile_cost(files[0])
-    imports, costs, unproved = [], {}, {}
+    compile_cost(files[0], [PTOAS, "-O2"] if options.tunes else [PTOAS])
+    imports, costs, unproved, tuned = [], {}, {}, {}
     for number, kernel in enumerate(dict.fromkeys([*files[:: options.every], largest])):
         if number % COMPILES_PER_IMPORT == 0:
             imports.append(measure([sys.executable, "-c", IMPORT]).seconds)
         costs[kernel] = compile_cost(kernel)
         unproved[kernel] = compile_cost(kernel, [sys.executable, "-c", WITHOUT_PROOF]).seconds
+        if options.tunes:
+            tuned[kernel] = compile_cost(kernel, [PTOAS, "-O2"]).seconds
     baseline, typical = median(imports), median(cost.seconds for cost in costs.values())
     slowest = max(costs, key=costs.__getitem__)
     print(f"importing xDSL: {baseline:.3f} s (median of {len(imports)})")
@@ -77,6 +81,12 @@ def main() -> None:
     for label, kernel in (("largest", largest), ("slowest", slowest)):
         seconds, megabytes = costs[kernel]
         print(f"{label} compile: {seconds:.2f} s, {megabytes:.0f} MB ({kernel.relative_to(options.folder)})")
+    if tuned:
+        ratios = {kernel: seconds / costs[kernel].seconds for kernel, seconds in tuned.items()}
+        middle, worst = median(tuned.values()), max(ratios, key=ratios.__getitem__)
+        print(f"median compile with -O2: {middle:.3f} s, {middle / typical:.2f} times that without")
+        print(f"largest compile with -O2: {tuned[largest]:.2f} s, {ratios[largest]:.2f} times that without")
+        print(f"highest ratio with -O2: {ratios[worst]:.2f} ({worst.relative_to(options.folder)})")
 
 
 if __name__ == "__main__":

@@ -26,11 +26,12 @@ MOST_LINES = 10_000
 MOST_SOURCE_CHARACTERS = 2_000_000
 _LONGEST_TEXT = 2000
 _MOST_NOTES = 20
+_MOST_REMARKS = 200
 _SCRIPTS = ("model.js", "charts.js", "timeline.js", "memory.js", "panels.js", "main.js")
 
 
 def page_text(recording: Recording, judgement: Judgement, warnings: Sequence[Diagnostic] = ()) -> str:
-    """`warnings` are the compile's."""
+    """`warnings` are the compile's, with its remarks among them."""
 
     def asset(name: str) -> str:
         return files(__package__).joinpath(name).read_text(encoding="utf-8")
@@ -130,11 +131,11 @@ def _costly_ops(recording: Recording, path: Sequence[Stretch]) -> list[tuple[Ope
     ]
 
 
-def _notice(kind: str, lead: str, diagnostics: Sequence[Diagnostic] = ()) -> Data:
+def _notice(kind: str, lead: str, diagnostics: Sequence[Diagnostic] = (), most: int = _MOST_NOTES) -> Data:
     """The first diagnostic follows the lead, and the others are folded away under it."""
-    parts = [(each.position.line if each.position else 0, each.message) for each in diagnostics[:_MOST_NOTES]]
+    parts = [(each.position.line if each.position else 0, each.message) for each in diagnostics[:most]]
     first, *notes = [_clipped(f"line {line}: " * bool(line) + message) for line, message in parts] or [""]
-    notes += [f"{len(diagnostics) - _MOST_NOTES:,} more are left out."] * (len(diagnostics) > _MOST_NOTES)
+    notes += [f"{len(diagnostics) - most:,} more are left out."] * (len(diagnostics) > most)
     return {"kind": kind, "text": f"{lead} {first}".strip(), "notes": notes, "lines": [line for line, _ in parts]}
 
 
@@ -149,6 +150,19 @@ def _notices(recording: Recording, judgement: Judgement, warnings: Sequence[Diag
         yield _notice(finding.severity, "The prover, at", (finding, *finding.notes))
     if others := [each for each in (*warnings, *recording.warnings) if each.severity == "warning"]:
         yield _notice("warning", "A warning, at" if len(others) == 1 else f"{len(others):,} warnings, first at", others)
+    if remarks := _tuning_remarks(recording, warnings):
+        yield _notice("note", "Tuning, at", remarks, _MOST_REMARKS)
+
+
+def _tuning_remarks(recording: Recording, diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:
+    """Those of -O2 and of the passes after it, the entry's first. Earlier ones speak of addresses that are gone."""
+    remarks = [each for each in diagnostics if each.severity == "remark"]
+    summaries = [at for at, each in enumerate(remarks) if "-O2" in each.message]
+    if not summaries:
+        return []
+    entry = about(recording.entry, "remark", "").position
+    first = next((at for at in summaries if remarks[at].position == entry), summaries[0])
+    return remarks[first:] + remarks[summaries[0] : first]
 
 
 def _source_lines(recording: Recording, wanted: Iterable[int]) -> tuple[list[tuple[int, str]], int]:

@@ -42,6 +42,15 @@ def stays(text, **options):
     return [(each.name.text, each.low, each.high, each.start, each.end) for chart in maps for each in chart.stays]
 
 
+def test_the_page_says_what_tuning_did_and_what_stopped_it(report):
+    status, messages, data = report(LOOP, "--enable-insert-sync", "-O2", "-o", "k.html")
+    (notice,) = data["notices"]
+    assert (status, messages, data["verdict"]["title"]) == (0, "", "Proved")
+    assert re.match(r"Tuning, at line \d+: -O2 takes it from", notice["text"])
+    assert any("rotates through" in note for note in notice["notes"])
+    assert any("still waits" in note or "wait for each other" in note for note in notice["notes"])
+
+
 def test_the_file_alone_is_enough(report):
     status, messages, data = report(LOOP, "--enable-insert-sync", "-o", "k.html")
     assert (status, messages, data["ops"], data["verdict"]["title"], data["notices"]) == (0, "", 12, "Proved", [])
