@@ -2,8 +2,9 @@
 
 Usage: python benchmarks/compile_time.py [FOLDER] [--every N] [-O2]
 
-Each `.pto` file under FOLDER (default: samples/) is compiled as PyPTO would. The import is timed between
-the compiles, so that both see the same load. Times are CPU seconds, user and system together.
+Each `.pto` file under FOLDER (default: samples/) is compiled as PyPTO would, or planned if it gives no addresses.
+The import is timed between the compiles, so that both see the same load.
+Times are CPU seconds, user and system together.
 
 Each is compiled once more with the proof switched off, imports included, which shows what the proof adds.
 With -O2, each is also compiled with that flag, which gives its cost as a ratio.
@@ -11,6 +12,7 @@ With -O2, each is also compiled with that flag, which gives its cost as a ratio.
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -48,7 +50,9 @@ def measure(command: list[str | Path]) -> Cost:
 
 
 def compile_cost(kernel: Path, command: Sequence[str | Path] = (PTOAS,)) -> Cost:
-    return measure([*command, kernel, "-o", os.devnull, "--enable-insert-sync", "--pto-level=level3"])
+    text = kernel.read_text()
+    level = "level2" if "pto.alloc_" in text and not re.search(r"\baddr\s*=", text) else "level3"
+    return measure([*command, kernel, "-o", os.devnull, "--enable-insert-sync", f"--pto-level={level}"])
 
 
 def main() -> None:
