@@ -57,7 +57,7 @@ def _extent(static: int | None, given: SSAValue | None) -> Extent:
     return given if static is None else static
 
 
-def _valid_extents(tile: SSAValue) -> tuple[Extent, Extent]:
+def valid_extents(tile: SSAValue) -> tuple[Extent, Extent]:
     """The valid sizes that the tile has all its life."""
     rows, cols = tile_of(tile).valid_shape
     owner = tile.owner.source.owner if isinstance(tile.owner, MultiTileGetOp) else tile.owner
@@ -67,28 +67,30 @@ def _valid_extents(tile: SSAValue) -> tuple[Extent, Extent]:
 
 
 def known_valid_shape(tile: SSAValue) -> tuple[int | None, int | None]:
-    rows, cols = (size if isinstance(size, int) else None for size in _valid_extents(tile))
+    rows, cols = (size if isinstance(size, int) else None for size in valid_extents(tile))
     return rows, cols
 
 
 def is_covered(tile: SSAValue, axis: int, written: Extent) -> bool:
     """Whether `written` rows or columns surely include all the valid ones."""
-    valid = _valid_extents(tile)[axis]
+    valid = valid_extents(tile)[axis]
     if isinstance(written, int):
         return written >= (valid if isinstance(valid, int) else tile_of(tile).shape[axis])
     return written is not None and written is valid
 
 
-def _covers(extents: tuple[Extent, Extent], tile: SSAValue) -> bool:
+def covers(extents: tuple[Extent, Extent], tile: SSAValue) -> bool:
     return all(is_covered(tile, axis, written) for axis, written in enumerate(extents))
 
 
-def product_covers(lhs: SSAValue, rhs: SSAValue, tile: SSAValue) -> bool:
-    return _covers((_valid_extents(lhs)[0], _valid_extents(rhs)[1]), tile)
+def fold_covers(folded: Extent, extents: tuple[Extent, Extent], tile: SSAValue) -> bool:
+    """For an op that writes nothing if the axis that it folds is empty. That does no harm if the tile is empty too."""
+    has_elements = folded > 0 if isinstance(folded, int) else folded is not None and folded in valid_extents(tile)
+    return has_elements and covers(extents, tile)
 
 
 def tile_covers(source: SSAValue, tile: SSAValue) -> bool:
-    return _covers(_valid_extents(source), tile)
+    return covers(valid_extents(source), tile)
 
 
 def view_covers(view: SSAValue, tile: SSAValue) -> bool:
@@ -100,4 +102,4 @@ def view_covers(view: SSAValue, tile: SSAValue) -> bool:
     outer = [size for size in outer if size != 1]
     constants = [size for size in outer if isinstance(size, int)]
     rows = prod(constants) if len(constants) == len(outer) else outer[0] if len(outer) == 1 else None
-    return _covers((rows, cols), tile)
+    return covers((rows, cols), tile)

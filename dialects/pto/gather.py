@@ -14,7 +14,7 @@ from ptoas.dialects.pto.buffers import require_own_pitch, storage_of
 from ptoas.dialects.pto.dps import scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes, family, is_scalar
 from ptoas.dialects.pto.effects import Access, Padded, Phase, Role
-from ptoas.dialects.pto.extents import is_covered, known_valid_shape
+from ptoas.dialects.pto.extents import covers, known_valid_shape, tile_covers
 from ptoas.dialects.pto.modes import CmpMode, CmpModeAttr
 from ptoas.dialects.pto.reshaping import ReshapingOp
 from ptoas.dialects.pto.selection import MaskPattern, SelectionOp
@@ -127,7 +127,9 @@ class TGatherOp(SelectionOp):
             return self.indices is not None
         (rows, cols), step = known_valid_shape(self.src), self.maskPattern.data.step
         rows, cols = (rows and rows // step, cols) if self.picks_rows else (rows, cols and cols // step)
-        return is_covered(self.dst, rules.ROWS, rows) and is_covered(self.dst, rules.COLS, cols)
+        if not self.picks_rows and (cols or 0) < tile_of(self.dst).cols:
+            rows = rows and 1  # The rows are written end to end, so only the first is in its place.
+        return covers((rows, cols), self.dst)
 
     def accesses(self, arch: Arch) -> list[Access]:
         found = super().accesses(arch)
@@ -216,6 +218,9 @@ class TScatterOp(SelectionOp):
 
     def _only_copies(self) -> bool:
         return self.maskPattern is not None and self.maskPattern.data is MaskPattern.P1111
+
+    def fills(self, arch: Arch) -> bool:
+        return not self._only_copies() or tile_covers(self.src, self.dst)
 
     def has_scalar_loop(self, arch: Arch) -> bool:
         return arch is Arch.A3 and not self._only_copies()

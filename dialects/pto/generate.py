@@ -8,7 +8,7 @@ from xdsl.irdl import operand_def, opt_operand_def, opt_prop_def
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.dps import tile_operand
 from ptoas.dialects.pto.dtypes import NUMBERS_AND_BF16, DTypes
-from ptoas.dialects.pto.extents import is_covered
+from ptoas.dialects.pto.extents import covers, is_covered, valid_extents
 from ptoas.dialects.pto.reshaping import ReshapingOp, may_equal, require_a5
 from ptoas.dialects.pto.target import Arch, Pipe
 from ptoas.dialects.pto.tile import shape_text
@@ -150,4 +150,4 @@ class THistogramOp(ReshapingOp):
         )
 
     def fills(self, arch: Arch) -> bool:
-        return is_covered(self.dst, rules.COLS, HISTOGRAM_BINS)
+        return covers((valid_extents(self.src)[rules.ROWS], HISTOGRAM_BINS), self.dst)

@@ -10,7 +10,7 @@ from ptoas.dialects.pto.attributes import AccPhase, AccPhaseAttr, BLayout, SLayo
 from ptoas.dialects.pto.buffers import require_own_pitch
 from ptoas.dialects.pto.dps import DpsOp, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes, family
-from ptoas.dialects.pto.extents import product_covers
+from ptoas.dialects.pto.extents import fold_covers, valid_extents
 from ptoas.dialects.pto.rules import COLS, ROWS
 from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.tile import Tile, shape_text
@@ -40,7 +40,9 @@ class MatmulOp(DpsOp):
     def fills(self, arch: Arch) -> bool:
         lhs, rhs, dst = map(self.operand, ("lhs", "rhs", "dst"))
         assert lhs and rhs and dst
-        return product_covers(lhs, rhs, dst)
+        depth, cols = valid_extents(rhs)
+        rows, depth = (1, depth) if self.ONE_ROW else valid_extents(lhs)
+        return fold_covers(depth, (rows, cols), dst)
 
     def check(self, arch: Arch) -> None:
         rules.in_space(self, Space.LEFT, "lhs")

@@ -13,7 +13,7 @@ from ptoas.dialects.pto.attributes import SLayout
 from ptoas.dialects.pto.buffers import require_own_pitch
 from ptoas.dialects.pto.dps import tile_operand
 from ptoas.dialects.pto.effects import Access, Kind, Phase, Role
-from ptoas.dialects.pto.extents import tile_covers
+from ptoas.dialects.pto.extents import known_valid_shape, tile_covers
 from ptoas.dialects.pto.fixpipe import TileMoveOp, parse_typed_operand, print_clause
 from ptoas.dialects.pto.modes import MxGroupAxis, MxGroupAxisAttr
 from ptoas.dialects.pto.target import Arch, Pipe, Space, round_up
@@ -133,7 +133,8 @@ class TMovOp(TileMoveOp):
 
     def fills(self, arch: Arch) -> bool:
         if self.tmp:
-            return self.groups_rows
+            (rows, cols), dst = known_valid_shape(self.src), tile_of(self.dst)
+            return self.groups_rows and (rows or 0) * (cols or 0) >= dst.rows * dst.cols
         return self.source is Space.MAT or (not self.is_split and tile_covers(self.src, self.dst))
 
     @classmethod

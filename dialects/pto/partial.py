@@ -8,6 +8,7 @@ from ptoas.dialects.pto.dps import tile_operand
 from ptoas.dialects.pto.dtypes import NUMBERS_AND_BF16, DTypes
 from ptoas.dialects.pto.effects import Kind
 from ptoas.dialects.pto.elementwise import ElementwiseOp, exceeds
+from ptoas.dialects.pto.extents import tile_covers
 from ptoas.dialects.pto.target import Arch
 from ptoas.dialects.pto.tile import shape_text
 
@@ -47,7 +48,10 @@ class PartialOp(ElementwiseOp):
         )
 
     def fills(self, arch: Arch) -> bool:
-        return bool(self.covering_sources())
+        """The indices are written as far as the values are."""
+        dst, *indices = self.outputs()
+        is_whole = any(tile_covers(source, dst) for source in self.inputs()[: len(_SOURCES)])
+        return is_whole and all(tile_covers(dst, each) for each in indices)
 
     def is_padded(self, name: str) -> bool:
         """a3 copies whole physical rows of the larger source."""

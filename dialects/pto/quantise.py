@@ -16,6 +16,7 @@ from ptoas.dialects.pto.dps import tile_operand
 from ptoas.dialects.pto.dtypes import DTypes
 from ptoas.dialects.pto.effects import Kind
 from ptoas.dialects.pto.elementwise import ElementwiseOp, scratch_like
+from ptoas.dialects.pto.extents import tile_covers
 from ptoas.dialects.pto.target import Arch
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import TileBufType, element_dtype, tile_of
@@ -86,6 +87,9 @@ class TQuantOp(ElementwiseOp):
             self.tmp or None not in tile_of(self.src).valid_shape,
             "requires a src with a static valid shape when tmp is left out on a3; pass a tmp of src's type after dst",
         )
+
+    def fills(self, arch: Arch) -> bool:
+        return tile_covers(self.src, self.dst)
 
     def overwritten_inputs(self, arch: Arch) -> tuple[str, ...]:
         return ("src",) if arch is Arch.A3 else ()

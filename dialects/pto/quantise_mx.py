@@ -84,6 +84,10 @@ class TQuantMxOp(ElementwiseOp):
     def interleaves(self) -> bool:
         return self.interleave is not None and bool(self.interleave.value.data)
 
+    def fills(self, arch: Arch) -> bool:
+        """exp_zz gets as many exponents as there are, whatever its valid shape."""
+        return self.exp_zz is None
+
     def overwritten_inputs(self, arch: Arch) -> tuple[str, ...]:
         """The library zeroes the padding of a 16-bit source."""
         src = tile_of(self.src)

@@ -9,7 +9,7 @@ from ptoas.dialects.pto.buffers import storage_of
 from ptoas.dialects.pto.dps import scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes
 from ptoas.dialects.pto.effects import SCALAR_LOOP_FLAGS, Access, FlagId, Padded, Phase, Role, own_flags
-from ptoas.dialects.pto.extents import is_covered, known_valid_shape
+from ptoas.dialects.pto.extents import covers, is_covered, known_valid_shape, valid_extents
 from ptoas.dialects.pto.reshaping import ReshapingOp, most_valid
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, round_up
 from ptoas.dialects.pto.tile import Tile
@@ -40,8 +40,8 @@ class TTransOp(ReshapingOp):
             )
 
     def fills(self, arch: Arch) -> bool:
-        rows, cols = known_valid_shape(self.src)
-        return is_covered(self.dst, rules.ROWS, cols) and is_covered(self.dst, rules.COLS, rows)
+        rows, cols = valid_extents(self.src)
+        return covers((cols, rows), self.dst)
 
     def dictated_shape(self) -> tuple[int, int]:
         return most_valid(self.src)[::-1]

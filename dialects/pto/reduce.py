@@ -10,7 +10,7 @@ from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.dps import scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import COPYABLE, NUMBERS_AND_BF16, DTypes, is_integer
 from ptoas.dialects.pto.effects import Kind
-from ptoas.dialects.pto.extents import is_covered
+from ptoas.dialects.pto.extents import fold_covers, valid_extents
 from ptoas.dialects.pto.reshaping import ReshapingOp, require_elements
 from ptoas.dialects.pto.target import BLOCK_BYTES, REPEAT_BYTES, Arch, round_up
 from ptoas.dialects.pto.tile import Tile, shape_text
@@ -44,7 +44,8 @@ class RowReduceOp(ReshapingOp):
         return rules.is_empty(self, "dst")
 
     def fills(self, arch: Arch) -> bool:
-        return is_covered(self.dst, rules.COLS, 1)
+        rows, cols = valid_extents(self.src)
+        return fold_covers(cols, (rows, 1), self.dst)
 
     def has_scalar_loop(self, arch: Arch) -> bool:
         return arch is Arch.A3 and is_integer(tile_of(self.src).dtype)
@@ -164,7 +165,8 @@ class _AlongColumns(ReshapingOp):
             require_elements(self, "src")
 
     def fills(self, arch: Arch) -> bool:
-        return is_covered(self.outputs()[0], rules.ROWS, 1)
+        rows, cols = valid_extents(self.inputs()[0])
+        return fold_covers(rows, (1, cols), self.outputs()[0])
 
 
 class ColReduceOp(_AlongColumns):

@@ -15,12 +15,13 @@ from ptoas.dialects.pto.dps import parse_typed_operands, print_types, scratch_ti
 from ptoas.dialects.pto.dtypes import FLOATS, DTypes
 from ptoas.dialects.pto.effects import FlagId, own_flags
 from ptoas.dialects.pto.extents import is_covered, known_valid_shape
-from ptoas.dialects.pto.reshaping import ReshapingOp, most_valid, parse_types_of, scaled
+from ptoas.dialects.pto.reshaping import ReshapingOp, most_valid, parse_types_of
 from ptoas.dialects.pto.target import Arch, Pipe, round_up
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import TileBufType, tile_of
 
 SORT_BLOCK = 32
+MERGED_RUNS = 4
 RECORD_BYTES = 8
 _LISTS = ("src0", "src1", "src2", "src3")
 
@@ -43,8 +44,10 @@ class TSort32Op(ReshapingOp):
         rules.dtype_in(self, DTypes("i32"), arch, "idx")
 
     def fills(self, arch: Arch) -> bool:
-        cols = scaled(known_valid_shape(self.src)[rules.COLS], RECORD_BYTES // tile_of(self.src).element_bytes)
-        return is_covered(self.dst, rules.COLS, cols)
+        """A short last block is sorted only with a tmp."""
+        cols = known_valid_shape(self.src)[rules.COLS] or 0
+        cols -= 0 if self.tmp else cols % SORT_BLOCK
+        return is_covered(self.dst, rules.COLS, cols * RECORD_BYTES // tile_of(self.src).element_bytes)
 
     def dictated_shape(self) -> tuple[int, int]:
         rows, cols = most_valid(self.src)
@@ -151,7 +154,11 @@ class TMrgSortOp(ReshapingOp):
             yield f"merges {merged} columns into a tmp that has {room}"
 
     def fills(self, arch: Arch) -> bool:
-        return not self.blockLen or is_covered(self.dst, rules.COLS, known_valid_shape(self.srcs[0])[rules.COLS])
+        """Runs that do not make up a last four are left out."""
+        if not self.blockLen:
+            return True
+        cols, group = known_valid_shape(self.srcs[0])[rules.COLS] or 0, MERGED_RUNS * (constant_of(self.blockLen) or 0)
+        return group > 0 and is_covered(self.dst, rules.COLS, cols - cols % group)
 
     def dictated_shape(self) -> tuple[int, int] | None:
         return most_valid(self.srcs[0]) if self.blockLen else None

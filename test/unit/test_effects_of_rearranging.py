@@ -14,11 +14,25 @@ TYPES = {
     "turned_t": "!pto.tile_buf<vec, 64x16xf32>",
     "part_turned": "!pto.tile_buf<vec, 64x16xf32, valid=64x8>",
     "pairs": "!pto.tile_buf<vec, 1x128xf32>",
+    "runs": "!pto.tile_buf<vec, 1x256xf32>",
+    "any_rows": "!pto.tile_buf<vec, 16x64xf32, valid=?x64>",
+    "any_cols": "!pto.tile_buf<vec, 16x64xf32, valid=16x?>",
+    "any_col": "!pto.tile_buf<vec, 16x1xf32, valid=?x1, blayout=col_major>",
+    "any_depth": "!pto.tile_buf<left, 16x16xf16, valid=16x?, slayout=row_major>",
+    "any_left": "!pto.tile_buf<left, 16x16xf16, valid=?x16, slayout=row_major>",
+    "any_acc": "!pto.tile_buf<acc, 16x16xf32, valid=?x16, blayout=col_major, slayout=row_major, fractal=1024>",
     "picks": "!pto.tile_buf<vec, 1x16xi32>",
     "one": "!pto.tile_buf<vec, 1x8xf32, valid=1x1>",
     "one_int": "!pto.tile_buf<vec, 1x8xi32, valid=1x1>",
 }
 ROW, ELEM = "{coalesce = #pto<coalesce row>}", "{coalesce = #pto<coalesce elem>}"
+RUNS_OF = "%length = arith.constant {} : i32; "
+
+
+def row_maxima(rows):
+    """Into a column with %n valid rows."""
+    tiles = f"%s = pto.alloc_tile valid_row = {rows} : !any_rows; %d = pto.alloc_tile valid_row = $n : !any_col"
+    return f"{tiles}; pto.trowmax ins(%s, $t : !any_rows, !t) outs(%d : !any_col)"
 
 
 def last_op(case):
@@ -64,8 +78,24 @@ def test_only_the_full_size_source_may_share_dst(case, inputs):
         ("tconcat t narrow -> long", False),
         ("tconcatidx t t ints ints -> long", False),
         ("tsort32 row row_ints -> pairs", True),
-        ("tmrgsort row i -> row", True),
-        ("tmrgsort row i -> pairs", False),
+        ("tmrgsort runs i -> runs", False),
+        (RUNS_OF.format(64) + "tmrgsort runs length -> runs", True),
+        (RUNS_OF.format(128) + "tmrgsort runs length -> runs", False),
+        (RUNS_OF.format(64) + "tmrgsort row length -> runs", False),
+        ("trowmax any_rows t -> col", False),
+        ("trowmax any_cols t -> col", False),
+        ("tcolmax any_rows -> row", False),
+        ("tcolmax any_cols -> row", False),
+        (row_maxima("$n"), True),
+        (row_maxima("%c8"), False),
+        ("tmatmul left right -> acc", True),
+        ("tmatmul any_depth right -> acc", False),
+        ("tgemv any_left right -> any_acc", False),
+        ('tscatter t -> t {maskPattern = #pto.mask_pattern<P1111>, axis = "row"}', True),
+        ('tscatter any_rows -> t {maskPattern = #pto.mask_pattern<P1111>, axis = "row"}', False),
+        ('tgather t -> narrow {maskPattern = #pto.mask_pattern<P0101>, axis = "row"}', False),
+        ("tquant t col -> bytes {quant_type = #pto<quant_type INT8_SYM>}", True),
+        ("a5: tquant any_rows col -> bytes {quant_type = #pto<quant_type INT8_SYM>}", False),
         ("tgather t ints ints -> t", True),
         ('tgather long -> t {maskPattern = #pto.mask_pattern<P0101>, axis = "row"}', True),
         ('tgather long -> t {maskPattern = #pto.mask_pattern<P0001>, axis = "row"}', False),

@@ -4,14 +4,12 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ptoas.dialects.pto import sort
-from ptoas.dialects.pto.sort import RECORD_BYTES, SORT_BLOCK
+from ptoas.dialects.pto.sort import MERGED_RUNS, RECORD_BYTES, SORT_BLOCK
 from ptoas.dialects.pto.target import round_up
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array, bits_of
 from ptoas.sim.memory import RunError
 from ptoas.sim.ranks import merge_ranks, sort_ranks
-
-_MERGED_RUNS = 4
 
 
 @simulates(sort.TSort32Op)
@@ -57,7 +55,7 @@ def _merge_runs(core: Core, src: SSAValue, dst: SSAValue, elements: int) -> None
     if elements <= 0 or elements % 64:
         raise RunError(f"has the blockLen {elements}, which is no positive multiple of 64")
     length = elements * core.tile(src).type.element_bytes // RECORD_BYTES
-    group = _MERGED_RUNS * length
+    group = MERGED_RUNS * length
     records = _records(core, src, _record_count(core, src) // group * group)
     width = records.shape[1]
     order = merge_ranks(records.reshape(-1, length, width)).reshape(-1, group).argsort(kind="stable")
