@@ -182,7 +182,9 @@ class Values:
 
     def _remainder(self, op: Operation) -> Linear | None:
         if (divisor := self._divisor(op)) is None:
-            return None
+            # A negative dividend is a large one to an unsigned op, and still leaves less than the divisor.
+            divisor = self.of(op.operands[1]).value or 0
+            return self._opaque(op, Range(0, divisor - 1)) if divisor > 0 else None
         bounds = self.range(op.operands[0])
         if bounds.low >= 0:
             return self._modulo(self.of(op.operands[0]), divisor)

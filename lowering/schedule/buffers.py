@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from xdsl.dialects import func
+from xdsl.dialects import func, scf
 from xdsl.ir import Operation
 
 from ptoas.dialects.diagnostics import Diagnostic, about
@@ -12,12 +12,21 @@ from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.effects import Kind
 from ptoas.dialects.pto.queues import TFreeOp, TPopOp, TPushOp
 from ptoas.dialects.pto.sync import is_synchronised_by_hand
-from ptoas.dialects.pto.target import Arch, Space, memory
+from ptoas.dialects.pto.target import Arch, Space, memory, plannable_bytes
 from ptoas.dialects.pto.types import MultiTileBufType, TileBufType
 from ptoas.lowering.schedule.fitting import Fitter
-from ptoas.lowering.schedule.outline import MOVABLE_SPACES, Outline
+from ptoas.lowering.schedule.outline import MOVABLE_SPACES, Loop, Outline
 from ptoas.lowering.schedule.rehearsal import Rehearsal, Verdict, Wait
-from ptoas.lowering.schedule.slots import Layout, Mover, Place, Rotation, possible_counts, slot_count, slot_pitch
+from ptoas.lowering.schedule.slots import (
+    Layout,
+    Mover,
+    Place,
+    Rotation,
+    extent,
+    possible_counts,
+    slot_count,
+    slot_pitch,
+)
 from ptoas.lowering.schedule.webs import Web, find_webs
 
 _MOST_ROUNDS, _FEWEST_ROUNDS = 24, 5
@@ -182,6 +191,21 @@ class _Search:
             layout |= self._fitters[space].fit(rotations) or {}
         return layout, list(grown.items())
 
+    def has_room(self, web: Web, rotation: Rotation, layout: Layout) -> bool:
+        rotations = {each: place.rotation for each, place in layout.items()}
+        return self._fitters[web.space].fit(rotations | {web: rotation}) is not None
+
+    def has_room_for_all(self, space: Space, layout: Layout) -> bool:
+        needed = sum(extent(web, layout[web].rotation) for web in self._fitters[space].webs)
+        return needed <= plannable_bytes(self._arch, space)
+
+    def why_no_slots(self, loop: Loop) -> str:
+        if not isinstance(loop.op, scf.ForOp):
+            return "the loop is no scf.for"
+        if self._values.of(loop.op.step).value is None:
+            return "the loop's step is not a constant; count the iterations with a step of 1, and multiply"
+        return "the loop's counter may wrap, or does not rise"
+
     def more_slots(self, wait: Wait, rotation: Rotation) -> Rotation | None:
         """What would ease a web's wait for its own value of an earlier iteration."""
         web, loop, counts = wait.later, wait.loop, dict(rotation)
@@ -209,11 +233,21 @@ def _remarks(function: func.FuncOp, layout: Layout, verdict: Verdict, search: _S
 
 
 def _limit(wait: Wait, layout: Layout, search: _Search) -> str:
-    web, rotation = wait.later, layout[wait.later].rotation
+    web, loop, rotation = wait.later, wait.loop, layout[wait.later].rotation
     if web.is_pinned:
         return "its tile must stay put, as it may hold older contents or share bytes with something out of sight"
-    if wait.earlier is not web or search.more_slots(wait, rotation):
-        return f"{web.space} has no room for more slots that would help"
-    if wait.loop in dict(rotation):
+    if wait.earlier is not web:
+        if search.has_room_for_all(web.space, layout):
+            return "it shares them with another value, and no layout that was tried is faster"
+        return f"it shares them with another value, as {web.space} has no room to keep all values apart"
+    if more := search.more_slots(wait, rotation):
+        if search.has_room(web, more, layout):
+            return f"{web.space} has room for more slots, but the search found no gain in them"
+        return f"{web.space} has no room for more slots"
+    if loop is None:
+        return "its value is used again with no loop between, so slots cannot help"
+    if loop in dict(rotation):
         return "its value has all the slots that the loop's length and the event ids allow"
-    return "its value cannot rotate, as the loop carries it or has no constant step"
+    if loop not in web.loops:
+        return "its value cannot rotate, as it or its valid shape outlives an iteration of the loop"
+    return f"its value cannot rotate, as {search.why_no_slots(loop)}"

@@ -20,6 +20,7 @@ from ptoas.dialects.pto.sync import is_synchronised_by_hand
 from ptoas.dialects.pto.target import Pipe
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.analysis.handovers import is_loop
+from ptoas.lowering.proof.verdicts import Outcome, verdicts
 from ptoas.lowering.schedule.buffers import Buffering, place_buffers, separate_values
 from ptoas.lowering.schedule.estimate import USUAL_TRIPS, Estimator
 from ptoas.lowering.schedule.helpers import is_scalar_helper
@@ -83,13 +84,14 @@ class _Search:
         self._arch, self._buffering = arch_of(module), Buffering(scalar_helpers=helpers)
         self._versions: dict[_Recipe, _Version | None] = {(): _Version(function)}
         self._estimates: dict[FuncOp, list[float]] = {}
+        self._synchronised: dict[FuncOp, ModuleOp] = {}
+        self._refused: set[FuncOp] = set()
         self._aliases: dict[FuncOp, list[Diagnostic]] = {}
 
     def run(self) -> list[Diagnostic]:
         """Gives the function its best body, and says what was done."""
-        recipe = self._best((), _RECIPES)
-        best = self._version(self._best(recipe, self._refinements(recipe)))
-        assert best
+        while not self._is_safe((best := self._fastest()).function):
+            self._refused.add(best.function)
         if best.function is self._plain:
             # Where placing changed nothing either, its remarks are true of the plain version, and say why.
             placed = self._version((_Step.PLACE,))
@@ -106,10 +108,26 @@ class _Search:
         self._plain.attributes = best.function.attributes
         return [about(self._plain, "remark", summary), *best.remarks, *self._aliases[best.function]]
 
+    def _fastest(self) -> _Version:
+        recipe = self._best((), _RECIPES)
+        best = self._version(self._best(recipe, self._refinements(recipe)))
+        assert best
+        return best
+
+    def _is_safe(self, function: FuncOp) -> bool:
+        """Whether its sync is proved. Alone, a function with calls may be in doubt as given, and then may stay so."""
+        if function is self._plain or (outcome := self._outcome(function)) is Outcome.PROVED:
+            return True
+        return outcome is Outcome.UNDECIDED and self._outcome(self._plain) is Outcome.UNDECIDED
+
+    def _outcome(self, function: FuncOp) -> Outcome:
+        found = {verdict.outcome for verdict in verdicts(self._synchronised[function], enters_scopes=False)}
+        return next((each for each in (Outcome.FAULT, Outcome.UNDECIDED) if each in found), Outcome.PROVED)
+
     def _best(self, best: _Recipe, others: Iterable[_Recipe]) -> _Recipe:
         def share(recipe: _Recipe) -> float:
             version = self._version(recipe)
-            return self._share(version.function) if version else inf
+            return self._share(version.function) if version and version.function not in self._refused else inf
 
         for recipe in others:
             if share(recipe) < share(best) * _WORTHWHILE:
@@ -181,7 +199,8 @@ class _Search:
                 else FuncOp(each.sym_name.data, each.function_type, Region())
                 for each in dict.fromkeys(self._calls.callees[self._plain])
             )
-            InsertSync(self._event_ids).apply(Context(), ModuleOp([copy, *others], self._module.attributes))
+            self._synchronised[function] = ModuleOp([copy, *others], self._module.attributes)
+            InsertSync(self._event_ids).apply(Context(), self._synchronised[function])
             self._aliases[function] = list(islice(_serialised_stores(copy), 1))
             estimator = Estimator(copy)
             self._estimates[function] = [max(estimator.cycles(trips), 1) for trips in _TRIP_GUESSES]

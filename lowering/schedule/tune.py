@@ -1,4 +1,4 @@
-"""The pass behind -O2: it tries a few versions of each function, and keeps the one with the best estimate."""
+"""The pass behind -O2."""
 
 from dataclasses import dataclass
 

@@ -12,6 +12,8 @@ from ptoas.dialects.pto.base import functions
 from ptoas.dialects.pto.target import Arch
 from ptoas.lowering.analysis.footprints import Footprints
 from ptoas.lowering.analysis.values import Values
+from ptoas.lowering.proof.verdicts import Outcome, Verdict
+from ptoas.lowering.schedule import search
 from ptoas.lowering.schedule.dependences import Dependences
 from ptoas.lowering.schedule.estimate import Estimator
 from ptoas.lowering.schedule.reorder import reorder
@@ -25,6 +27,7 @@ from support.simulating import run_text
 
 SAMPLE = {path.stem: path.read_text() for path in SAMPLES}
 TILE, PART = "!pto.tile_buf<vec, 8x64xf32>", "!pto.partition_tensor_view<8x64xf32>"
+WHOLE, COLUMN = "!pto.tensor_view<8x64xf32>", "!pto.partition_tensor_view<8x1xf32>"
 
 
 def kernel(*lines):
@@ -35,10 +38,9 @@ def kernel(*lines):
         head += [f"%at_{name} = arith.constant {number * 2048} : i64"]
         head += [f"%{name} = pto.alloc_tile addr = %at_{name} : {TILE}"]
     for name in "xy":
-        whole = "!pto.tensor_view<8x64xf32>"
-        head += [f"%{name}s = pto.make_tensor_view %p{name}, shape = [%c8, %c64], strides = [%c64, %c1] : {whole}"]
+        head += [f"%{name}s = pto.make_tensor_view %p{name}, shape = [%c8, %c64], strides = [%c64, %c1] : {WHOLE}"]
         head += [
-            f"%{name} = pto.partition_view %{name}s, offsets = [%c0, %c0], sizes = [%c8, %c64] : {whole} -> {PART}"
+            f"%{name} = pto.partition_view %{name}s, offsets = [%c0, %c0], sizes = [%c8, %c64] : {WHOLE} -> {PART}"
         ]
     signature = "func.func @k(%px: !pto.ptr<f32>, %py: !pto.ptr<f32>, %n: index) {"
     return "\n".join([signature, *head, *lines, "return", "}"])
@@ -256,3 +258,46 @@ def test_tiles_move_around_a_call_only_if_it_is_scalar():
         pto.tsetval ins(%i, %one : index, f32) outs(%t : {TILE})"""
     remarks = lowered(copying_loop(source_row="%j", helper=helper.replace("WORK", scalar_write)), tune=True)[1]
     assert "tiles stay where they are: the function calls another, whose tiles are out of sight" in remarks
+
+
+def test_a_reduction_of_fewer_rows_keeps_the_others():
+    some, column = "!pto.tile_buf<vec, 8x64xf32, valid=?x64>", "!pto.tile_buf<vec, 8x64xf32, valid=8x1>"
+    text = kernel(
+        f"%some = pto.alloc_tile addr = %at_a valid_row = %n : {some}",
+        f"%column = pto.alloc_tile addr = %at_b : {column}",
+        "scf.for %i = %c0 to %c8 step %c1 {",
+        op("tload", "x", "a"),
+        op("tload", "x", "b"),
+        f"pto.trowmax ins(%some, %c : {some}, {TILE}) outs(%column : {column})",
+        f"%first = pto.partition_view %ys, offsets = [%c0, %i], sizes = [%c8, %c1] : {WHOLE} -> {COLUMN}",
+        f"pto.tstore ins(%column : {column}) outs(%first : {COLUMN})",
+        "}",
+    )
+    source, result = np.random.default_rng(0).random((8, 64), np.float32), np.zeros((8, 64), np.float32)
+    simulated_cycles(text, source.ravel(), result.ravel(), 3, tune=True)
+    assert ([*source[:3].max(axis=1), *source[3:, 0]] == result[:, :8].T).all()
+
+
+def test_an_unsigned_remainder_is_below_its_divisor_whatever_the_dividend():
+    (function,) = functions(parse(kernel("%turn = arith.remui %n, %c8 : index"), "a3"))
+    assert Values().range(function.body.block.last_op.prev_op.result) == (0, 7)
+
+
+def test_a_version_that_is_not_proved_is_dropped(monkeypatch):
+    def doubting_rotation(module, **_):
+        rotates = any(each.name == "arith.andi" for each in module.walk())
+        return [Verdict(functions(module)[0], Outcome.UNDECIDED if rotates else Outcome.PROVED)]
+
+    monkeypatch.setattr(search, "verdicts", doubting_rotation)
+    assert not any("rotates" in each for each in lowered(copying_loop(), tune=True)[1])
+
+
+def test_a_remark_blames_the_memory_only_if_it_is_full():
+    assert any("acc has room for more slots" in each for each in lowered(SAMPLE["matmul"], tune=True)[1])
+    filling = copying_loop().replace("vec, 1x64xf32", "vec, 400x64xf32, valid=1x64")
+    assert any("vec has no room for more slots" in each for each in lowered(filling, tune=True)[1])
+
+
+def test_a_remark_names_a_step_that_only_a_run_gives():
+    text = copying_loop().replace("step %step", "step %m")
+    assert any("the loop's step is not a constant" in each for each in lowered(text, tune=True)[1])
