@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Operation
 from xdsl.passes import ModulePass
 
 from ptoas.dialects.context import report
@@ -37,6 +37,7 @@ class FlattenModules(ModulePass):
         for function in found:
             if not function.is_declaration and (module := _nearest_with(KERNEL_KIND, function)):
                 function.attributes.setdefault(KERNEL_KIND, module.attributes[KERNEL_KIND])
+        named = {} if self.backend else _named_backends(op)
         self._settle_backend(op)
         if not (children := list(_modules_within(op))):
             return
@@ -44,6 +45,8 @@ class FlattenModules(ModulePass):
         halves = linker.halves()
         references = [(user, name, linker.resolve(user, name, symbol)) for user, name, symbol in _references(found)]
         kept = linker.kept()
+        # A broken link is the input's fault, so it is told before this limit of ours.
+        _require_one(named)
         _merge_attributes(ctx, op, children)
         for vector, cube in halves.items():
             _join(cube, vector)
@@ -63,15 +66,22 @@ class FlattenModules(ModulePass):
 
 
 def asked_backend(top: ModuleOp) -> str | None:
-    """The back end that the modules name for their functions."""
+    """The first back end that a module names for its functions."""
+    first = next(iter(_named_backends(top).values()), None)
+    return first.data if isinstance(first, StringAttr) else None
+
+
+def _named_backends(top: ModuleOp) -> dict[Operation, Attribute]:
     askers = [_nearest_with(BACKEND, function) for function in _functions_within(top)] or [top]
-    named = {module: module.attributes[BACKEND] for module in askers if module and BACKEND in module.attributes}
+    return {module: module.attributes[BACKEND] for module in askers if module and BACKEND in module.attributes}
+
+
+def _require_one(named: dict[Operation, Attribute]) -> None:
     first = next(iter(named.values()), None)
     for module, backend in named.items():
         if backend != first:
             advice = "one compile has one back end, which --pto-backend chooses"
             raise op_error(module, f"asks for the back end {backend}, but an earlier module for {first}; {advice}")
-    return first.data if isinstance(first, StringAttr) else None
 
 
 class _Linker:

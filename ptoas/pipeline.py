@@ -163,7 +163,7 @@ class Compilation:
 
     def _passes_before_proof(self, module: ModuleOp) -> Iterator[ModulePass]:
         options = self._options
-        yield from (FlattenModules(self.backend), StructureControlFlow())
+        yield from (FlattenModules(options.backend), StructureControlFlow())
         if self._ctx.has_vpto:
             from ptoas.lowering.vpto.passes import FOR_HAND_WRITTEN
 

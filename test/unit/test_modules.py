@@ -35,6 +35,7 @@ def modules(*bodies):
         (("func.func private @f()", "func.func private @f(i32)"), 2, "has another type in another module"),
         ((PUBLIC, "func.func private @f() attributes {pto.entry} { return }"), 2, "shares the outside name @f"),
         ((f"{EMITC} {{ {PRIVATE} }}", f"{VPTO} {{ {PRIVATE} }}"), 2, 'asks for the back end "vpto"'),
+        ((f"{EMITC} {{ {IMPORT} }}", f"{VPTO} {{ {PRIVATE} }}"), 1, "no other module has a public one"),
         (('attributes {pto.target_arch = "a3"} {}', 'attributes {pto.target_arch = "a5"} {}'), 2, "an earlier module"),
         (("attributes {my.mode = 1} {}", "attributes {my.mode = 2} {}"), 2, "they become one module"),
     ],
