@@ -28,6 +28,7 @@ from ptoas.lowering.modules import FlattenModules, asked_backend
 from ptoas.lowering.normalise import Normalise
 from ptoas.lowering.proof.prove import ProveSync
 from ptoas.lowering.queues import LowerQueues
+from ptoas.lowering.schedule.tune import Tune
 from ptoas.lowering.simplify import Simplify
 from ptoas.lowering.structure import StructureControlFlow, require_structured
 from ptoas.lowering.sync.barriers import InsertBarriers
@@ -56,6 +57,7 @@ PASSES: dict[str, type[ModulePass]] = {
         LowerQueues,
         PlaceScratch,
         CheckOverlaps,
+        Tune,
         InferFillPad,
         InsertSync,
         InsertBufIdSync,
@@ -208,7 +210,7 @@ class Compilation:
 
     def _passes_before_proof(self, module: ModuleOp) -> Iterator[ModulePass]:
         options = self._options
-        yield from (FlattenModules(self.backend), StructureControlFlow())
+        yield from (FlattenModules(options.backend), StructureControlFlow())
         if self._ctx.has_vpto:
             from ptoas.lowering.vpto.passes import FOR_HAND_WRITTEN
 
@@ -227,7 +229,12 @@ class Compilation:
         yield LowerQueues()
         if not is_planned:
             yield PlaceScratch(options.insert_sync)
-        yield from (CheckOverlaps(), InferFillPad(for_library=self.backend != "vpto"))
+        yield CheckOverlaps()
+        if options.tune:
+            if not options.insert_sync or options.sync_form != "flags":
+                raise CompileError(Diagnostic("error", "-O2 requires --enable-insert-sync"))
+            yield Tune(options.event_ids)
+        yield InferFillPad(for_library=self.backend != "vpto")
         if options.insert_sync:
             forms = {"flags": InsertSync(options.event_ids), "bufid": InsertBufIdSync(), "barriers": InsertBarriers()}
             yield from (forms[options.sync_form], HonourTailHint())
