@@ -279,6 +279,7 @@ def test_a_tile_that_a_path_leaves_unread_is_freed():
     }"""
     text = kernel(1, 64, body)
     assert "the 16KB tile of %spare has no last reader" in remarks_on(text)
+    assert re.search(r"TSTORE, S32\s+C.B.DIMI 1, ->lb0\s+C.B.DIMI 1, ->lb1", listing_of(text).text)
     run(text, tiles := np.ones((64, 64), np.int32), 40)
     assert (tiles == -2).all()
 
