@@ -243,7 +243,7 @@ class Outline:
         if (written := self._valid_extents(output)) is None:
             return False
         return all(
-            read.value == room or wanted == read or (wanted.value == 1 and read.range.low >= 0)
+            read.value == room or wanted == read or (wanted.value == 1 and read.range.low >= 1)
             for read, wanted, room in zip(extents, written, tile_of(touch.tile).shape, strict=True)
         )
 
