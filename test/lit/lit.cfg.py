@@ -13,3 +13,5 @@ config.test_exec_root = lit_config.params.get("output") or tempfile.mkdtemp(pref
 # `ptoas` and `filecheck` come from the environment that runs lit, whether or not it is activated.
 config.environment["PATH"] = os.pathsep.join((sysconfig.get_path("scripts"), os.environ["PATH"]))
 config.environment["PYTHONWARNINGS"] = "error"
+if "PYTHONPATH" in os.environ:
+    config.environment["PYTHONPATH"] = os.environ["PYTHONPATH"]
