@@ -1,7 +1,7 @@
 """Errors, warnings and remarks, and the source positions that they point at."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from xdsl.dialects.builtin import ArrayAttr, CallSiteLoc, FileLineColLoc, FusedLoc, LocationAttr, NameLoc, StringAttr
@@ -100,8 +100,8 @@ def reworded(message: str) -> str:
     return message
 
 
-def suggestion(word: str, choices: Iterator[str] | list[str]) -> str:
+def suggestion(word: str, choices: Iterable[str]) -> str:
     """The tail of a message about a misspelt word, or nothing when no choice is close."""
-    from difflib import get_close_matches
+    from ptoas.dialects.spelling import asking, meant
 
-    return "".join(f"; did you mean '{match}'?" for match in get_close_matches(word, list(choices), n=1, cutoff=0.75))
+    return asking(meant(word, choices))

@@ -7,6 +7,7 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr, UnrealizedConversionCast
 from xdsl.ir import Attribute, Block, Operation
 from xdsl.utils.exceptions import VerifyException
 
+from ptoas.dialects.annotations import stray_op_attributes, stray_symbol_attributes
 from ptoas.dialects.diagnostics import Diagnostic, about, op_error, reworded, suggestion
 from ptoas.dialects.pto.attributes import KernelKindAttr
 from ptoas.dialects.pto.base import KERNEL_KIND, PTOOp, arch_of, constant_of, is_entry
@@ -30,12 +31,15 @@ def verify_module(module: ModuleOp) -> list[Diagnostic]:
     """Gives the warnings. Raises `CompileError` at the first op that is wrong."""
     warnings: list[Diagnostic] = []
     arch = arch_of(module)
-    for function in list(_verified_symbols(module)):
+    symbols = list(_verified_symbols(module))
+    for symbol in symbols:
+        warnings += stray_symbol_attributes(symbol)
+    for function in (symbol for symbol in symbols if isinstance(symbol, func.FuncOp)):
         with_branches = [function.body] * (len(function.body.blocks) > 1)
         for op in function.body.walk():
             _verify_op(op)
             if isinstance(op, PTOOp):
-                warnings += _stray_attributes(op)
+                warnings += stray_op_attributes(op)
                 warnings += (about(op, "warning", f"'{op.name}' op {doubt}") for doubt in op.doubts(arch))
             elif isinstance(op, scf.ExecuteRegionOp):
                 with_branches.append(op.region)
@@ -48,8 +52,8 @@ def verify_module(module: ModuleOp) -> list[Diagnostic]:
     return warnings
 
 
-def _verified_symbols(module: ModuleOp) -> Iterator[func.FuncOp]:
-    """The functions of a module and of those in it, verified but for their ops."""
+def _verified_symbols(module: ModuleOp) -> Iterator[func.FuncOp | ModuleOp]:
+    """A module, and the modules and functions in it, verified but for their ops."""
     if [len(region.blocks) for region in module.regions] != [1]:
         raise op_error(module, "expects one block")
     if module.operands or module.results or module.body.block.args:
@@ -58,6 +62,7 @@ def _verified_symbols(module: ModuleOp) -> Iterator[func.FuncOp]:
         raise op_error(module, f'expects {BACKEND} to be "emitc", "vpto" or "linx", not {backend}')
     if not _has_valid_kind(module):
         raise op_error(module, f"expects {KERNEL_KIND} to be a #pto.kernel_kind")
+    yield module
     symbols: dict[str, Operation] = {}
     for op in module.ops:
         if isinstance(op, ModuleOp):
@@ -87,18 +92,14 @@ def _verify_op(op: Operation) -> None:
             _check_standard_op(op)
         check_escapes(op)
     except VerifyException as error:
-        raise op_error(op, reworded(str(error))) from error
+        raise op_error(op, reworded(str(error)) + _similar_callee(op)) from error
 
 
-def _stray_attributes(op: PTOOp) -> Iterator[Diagnostic]:
-    """MLIR lets any op carry any attribute. One that looks meant to have an effect is an error all the same."""
-    for name in op.attributes:
-        if name in op.UNSUPPORTED_ATTRIBUTES:
-            raise op_error(op, f"has the attribute '{name}', which is not supported")
-        if "." not in name and name not in op.RESTATING_ATTRIBUTES:
-            if hint := suggestion(name, list(op.get_irdl_definition().properties)):
-                raise op_error(op, f"has no attribute '{name}'{hint}")
-            yield about(op, "warning", f"'{op.name}' op ignores the attribute '{name}'")
+def _similar_callee(op: Operation) -> str:
+    if not isinstance(op, func.CallOp):
+        return ""
+    names = [f"@{each.sym_name.data}" for each in op.get_toplevel_object().walk() if isinstance(each, func.FuncOp)]
+    return "" if (callee := str(op.callee)) in names else suggestion(callee, names)
 
 
 def _check_standard_op(op: Operation) -> None:

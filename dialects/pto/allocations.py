@@ -44,12 +44,22 @@ def layout_fault(tile: Tile) -> str | None:
         size = length * tile.element_bytes
         # Upstream takes 16 pairs of 4-bit floats for a whole line.
         unit = BLOCK_BYTES // 2 if family(tile.dtype) == "f4" else BLOCK_BYTES
-        return f"expects each {line} to be a multiple of {unit} bytes, not {size}" if size % unit else None
+        if not size % unit:
+            return None
+        enough = round_up(size, unit) // tile.element_bytes
+        padded = (tile.rows, enough) if tile.is_row_major else (enough, tile.cols)
+        return f"expects each {line} to be a multiple of {unit} bytes, not {size}; {_padding(tile, padded)}"
     box_rows, box_cols = tile.box
     rows_are_free = tile.space is Space.VEC or tile.rows == 1 or tile.space is Space.SCALING
     if tile.cols % box_cols or (tile.rows % box_rows and not rows_are_free):
-        return f"expects the shape {shape_text(tile.shape)} to be whole boxes of {shape_text(tile.box)}"
+        padded = (tile.rows if rows_are_free else round_up(tile.rows, box_rows), round_up(tile.cols, box_cols))
+        boxes = f"whole boxes of {shape_text(tile.box)}"
+        return f"expects the shape {shape_text(tile.shape)} to be {boxes}; {_padding(tile, padded)}"
     return None
+
+
+def _padding(tile: Tile, shape: tuple[int, int]) -> str:
+    return f"allocate {shape_text(shape)} with the valid shape {shape_text(tile.valid_shape)}"
 
 
 class AllocOp(PTOOp):

@@ -3,7 +3,8 @@
 A member's value is its spelling in the IR. Its name is its spelling in PTO-ISA.
 """
 
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Collection
+from typing import Any, ClassVar, NoReturn, TypeVar
 
 from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import SpacedOpaqueSyntaxAttribute
@@ -12,9 +13,23 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
 
+from ptoas.dialects.diagnostics import suggestion
 from ptoas.dialects.pto.target import Pipe, Space
 
 E = TypeVar("E", bound=StrEnum)
+
+
+def refuse_word(parser: AttrParser, word: str | None, choices: Collection[str], position: int) -> NoReturn:
+    """For a word that is none of the choices. With no word, the parser stands at something else."""
+    found = "" if word is None else f", not '{word:.40}'{suggestion(word, choices)}"
+    parser.raise_error(f"expected {'one of: ' * (len(choices) > 1)}{', '.join(choices)}{found}", position)
+
+
+def parse_word(parser: AttrParser, choices: Collection[str]) -> str:
+    position = parser.pos
+    if (word := parser.parse_optional_identifier()) is None or word not in choices:
+        refuse_word(parser, word, choices, position)
+    return word
 
 
 def parse_member(parser: AttrParser, enum: type[E]) -> E:
@@ -23,7 +38,7 @@ def parse_member(parser: AttrParser, enum: type[E]) -> E:
     try:
         return enum(word or "")
     except ValueError:
-        parser.raise_error(f"expected one of: {', '.join(enum)}", position)
+        refuse_word(parser, word, list(enum), position)
 
 
 class Bracketed:

@@ -1,5 +1,6 @@
 """Element types. A dtype is the type's spelling in the IR, such as "f32"."""
 
+import re
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import IndexType, IntegerType, Signedness
@@ -35,6 +36,13 @@ def dtype_of(scalar_type: Attribute) -> str:
     if isinstance(scalar_type, IndexType) or scalar_type.name in DTYPE_BYTES:
         return scalar_type.name
     return str(scalar_type)
+
+
+def dtype_meant(word: str) -> str | None:
+    """The dtype that C, NumPy or PyTorch calls by this name."""
+    word = {"float": "f32", "half": "f16", "double": "f64", "int": "i32"}.get(word, word)
+    dtype = re.sub(r"(?<=f)(loat|p)|(?<=i)nt|_t$", "", re.sub(r"^u(?=\d)", "ui", word.lower()))
+    return dtype if dtype in DTYPE_BYTES else None
 
 
 def family(dtype: str) -> str:

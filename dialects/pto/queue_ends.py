@@ -12,7 +12,7 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import AddressSpaceAttr, KernelKind, parse_enum
+from ptoas.dialects.pto.attributes import AddressSpaceAttr, KernelKind, parse_enum, parse_word
 from ptoas.dialects.pto.base import PTOOp, function_of, kernel_kind
 from ptoas.dialects.pto.queue_epilogues import AccPushEpilogueAttr, Epilogue
 from ptoas.dialects.pto.target import Arch, Space
@@ -60,9 +60,9 @@ class SettingsOp(PTOOp):
 
         def parse_entry() -> None:
             position = parser.pos
-            name = parser.parse_optional_keyword_in(cls.SETTINGS)
-            if name is None or (name := _PROPERTY_OF.get(name, name)) in settings:
-                parser.raise_error(f"expected, once each, one of: {', '.join(cls.SETTINGS)}", position)
+            word = parse_word(parser, cls.SETTINGS)
+            if (name := _PROPERTY_OF.get(word, word)) in settings:
+                parser.raise_error(f"'{word}' is given twice", position)
             parser.parse_punctuation("=")
             if name == "location":
                 settings[name] = parse_enum(parser, AddressSpaceAttr)

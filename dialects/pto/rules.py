@@ -42,7 +42,10 @@ def in_space(op: PTOOp, spaces: Space | tuple[Space, ...], *names: str) -> None:
 
 def row_major(op: PTOOp, *names: str) -> None:
     for name, tile in tiles(op, *names):
-        require(tile.is_row_major, f"expects {name} to use the row_major blayout")
+        if not tile.is_row_major:
+            found = f"but it is a col_major tile of {shape_text(tile.shape)}"
+            spread = "; the rowexpand ops spread a column over a tile" * (tile.cols == 1 and name == "src1")
+            raise VerifyException(f"expects {name} to use the row_major blayout, {found}{spread}")
 
 
 def unboxed(op: PTOOp, *names: str) -> None:

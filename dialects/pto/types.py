@@ -3,6 +3,7 @@
 Each holds one plain tuple, which compares and hashes far faster than a tree of attributes.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,7 +14,7 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
 
-from ptoas.dialects.pto.attributes import BLayout, CompactMode, PadValue, SLayout, parse_member
+from ptoas.dialects.pto.attributes import BLayout, CompactMode, PadValue, SLayout, parse_member, parse_word
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES, dtype_of
 from ptoas.dialects.pto.target import Arch, Space
 from ptoas.dialects.pto.tile import ACC_FRACTAL, SCALE_FRACTAL, Tile, shape_text
@@ -95,7 +96,7 @@ _TILE_KEYS: dict[str, Callable[[AttrParser], Any]] = {
     "compact": lambda parser: _parse_numbered(parser, CompactMode),
 }
 
-
+_FIELD = re.compile(r"\w+\s*=")
 _NUMBERED: dict[str, list[StrEnum]] = {"pad": list(PadValue), "compact": list(CompactMode)}
 """The fields that are printed as numbers."""
 
@@ -107,6 +108,8 @@ def _parse_tile_fields(parser: AttrParser, keys: dict[str, Callable[[AttrParser]
         parser.parse_punctuation("=")
         fields["loc"] = _parse_space(parser)
     else:
+        if _FIELD.match(parser.lexer.input.content, parser.pos):
+            parse_word(parser, ["loc"])
         fields["loc"] = _parse_space(parser)
         parser.parse_punctuation(",")
         position = parser.pos
@@ -116,10 +119,7 @@ def _parse_tile_fields(parser: AttrParser, keys: dict[str, Callable[[AttrParser]
         fields["rows"], fields["cols"] = shape
     while parser.parse_optional_punctuation(","):
         position = parser.pos
-        key = parser.parse_optional_identifier()
-        if key not in keys or key is None:
-            parser.raise_error(f"expected a tile field, one of: {', '.join(keys)}", position)
-        if key in fields:
+        if (key := parse_word(parser, keys)) in fields:
             parser.raise_error(f"'{key}' is given twice", position)
         parser.parse_punctuation("=")
         fields[key] = keys[key](parser)

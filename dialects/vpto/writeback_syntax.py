@@ -4,7 +4,7 @@ from xdsl.ir import Attribute, Data, SSAValue
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
-from ptoas.dialects.pto.attributes import ReluPreMode, ReluPreModeAttr, parse_member
+from ptoas.dialects.pto.attributes import ReluPreMode, ReluPreModeAttr, parse_member, parse_word
 from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.vpto import cube_base
 from ptoas.dialects.vpto import writeback_modes as modes
@@ -32,8 +32,7 @@ class Clauses:
         last = ""
         while parser.parse_optional_punctuation(","):
             position = parser.pos
-            if (keyword := parser.parse_optional_keyword_in(_RANKS)) is None:
-                parser.raise_error(f"expected one of the clauses {', '.join(_RANKS)}")
+            keyword = parse_word(parser, _RANKS)
             if _RANKS[keyword] <= _RANKS.get(last, -1):
                 parser.raise_error(f"{keyword} cannot follow {last}", position)
             if keyword in list(StoreLayout):

@@ -52,7 +52,7 @@ class CheckAddresses(ModulePass):
 
     def _check_presence(self, op: Operation, is_given: bool, what: str) -> None:
         if self.given == "all" and not is_given:
-            raise op_error(op, f"requires {what} at level3")
+            raise op_error(op, f"requires {what} at level3; at --pto-level=level2 the compiler plans addresses")
         if self.given == "none" and is_given:
             raise op_error(op, f"has {what}, which needs --pto-level=level3 or --allow-fixed-addresses")
 
@@ -93,7 +93,8 @@ def _check_place(
     if (end := max(high if takes_all else low, 0) + size) > capacity:
         message = f"covers bytes {end - size} to {end} of {space}, which has {capacity} bytes on {arch}"
         if end > tolerated_bytes(arch, space):
-            raise op_error(op, message if ctx else f"is a {space} overflow by itself: it {message}")
+            alone = f"takes {size} bytes, but {space} has {capacity} on {arch}; loop over smaller tiles"
+            raise op_error(op, message if ctx else f"is a {space} overflow by itself: it {alone}")
         if ctx:
             report(ctx, about(op, "warning", f"'{op.name}' op {message}"))
     if address.constant % alignment and not any(step % alignment for step in address.terms.values()):

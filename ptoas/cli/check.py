@@ -43,11 +43,21 @@ def main(arguments: Sequence[str]) -> int:
         module = compilation.lower(is_proved=False)
         found = verdicts(module, trusts_library=given.trust_library)
         compilation.diagnostics += [each.diagnostic for each in found if each.diagnostic]
+        compilation.diagnostics += _unsynchronised(found)
         compilation.diagnostics += _needless(module, found)
     words = {Outcome.PROVED: "proved", Outcome.FAULT: "fault", Outcome.UNDECIDED: "not decided"}
     write_output("-", "".join(f"@{each.function.sym_name.data}: {words[each.outcome]}\n" for each in found))
     outcomes = {each.outcome for each in found}
     return 1 if Outcome.FAULT in outcomes else 3 if Outcome.UNDECIDED in outcomes else 0
+
+
+def _unsynchronised(found: Sequence["Verdict"]) -> Iterator["Diagnostic"]:
+    from ptoas.dialects.diagnostics import Diagnostic
+    from ptoas.dialects.pto.sync import is_synchronised_by_hand
+    from ptoas.lowering.proof.verdicts import Outcome
+
+    if any(each.outcome is Outcome.FAULT and not is_synchronised_by_hand(each.function) for each in found):
+        yield Diagnostic("note", "the kernel has no flags; --enable-insert-sync adds them, here as in a compile")
 
 
 def _needless(module: "ModuleOp", found: Sequence["Verdict"]) -> Iterator["Diagnostic"]:

@@ -3,6 +3,8 @@
 from enum import Enum, IntEnum
 from typing import Any
 
+from ptoas.dialects.diagnostics import suggestion
+
 _NUMBERS = {
     "Space": range(1, 9),
     "Pipe": (0, 1, 2, 3, 4, 5, 10, 6),
@@ -47,4 +49,6 @@ def member_of(enum: type[Enum], given: object) -> Any:
             return member
         if type(meant) in (int, numbered(enum)) and meant == number_of(member):
             return member
-    raise ValueError(f"expected one of {', '.join(each.name for each in numbered(enum))}, not {given!r}")
+    names = [each.name for each in numbered(enum)]
+    hint = suggestion(given, names) if isinstance(given, str) else ""
+    raise ValueError(f"expected one of {', '.join(names)}, not {given!r}{hint}")

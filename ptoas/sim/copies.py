@@ -195,6 +195,5 @@ def _check_reach(core: Core, view: View, tile: TileRef, transfer: _Transfer) -> 
         core.launch.warn(core.op, f"{_mismatch(view, tile)}, and so moves {shape_text(transfer.shape)} elements")
     elif any(map(gt, reach, view.room)):
         where = f"where only {shape_text(view.room)} lie within the {shape_text(view.whole)} view"
-        core.launch.warn(
-            core.op, f"leaves the view that it was partitioned from: it moves {shape_text(reach)}, {where}"
-        )
+        moved = f"it moves {shape_text(reach)}, {where}; check the offsets, or give a tail a smaller valid shape"
+        core.launch.warn(core.op, f"leaves the view that it was partitioned from: {moved}")

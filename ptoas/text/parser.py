@@ -23,6 +23,7 @@ from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
+from ptoas.dialects.annotations import stray_arch
 from ptoas.dialects.context import PTOContext
 from ptoas.dialects.diagnostics import CompileError, Diagnostic, Position, positions, reworded, suggestion
 from ptoas.dialects.unsupported import why_unsupported
@@ -195,11 +196,17 @@ def parse_module(ctx: PTOContext, source: Source) -> ModuleOp:
     parser = None
     try:
         parser = PTOParser(ctx, source)
-        return parser.parse_module()
+        module = parser.parse_module()
+        ctx.diagnostics += stray_arch(module, ctx.arch)
+        return module
     except ParseError as error:
+        from ptoas.text.advice import advice
+
         message, offset = reworded(error.msg), error.span.start
+        tail = advice(parser, message, offset) if parser else ""
         if parser and offset == parser.pos and not _BETWEEN_OPS.match(message):
-            message, offset = _with_token(message, error.span.text), _end_of_unfinished_op(source, offset)
+            message, offset = _with_token(message, parser._current_token.text), _end_of_unfinished_op(source, offset)
+        message += tail
     except RecursionError:
         message, offset = "types or attributes are nested too deeply", parser.pos if parser else 0
     except UNLOCATED_ERRORS as error:

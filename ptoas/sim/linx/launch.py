@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from xdsl.ir import Attribute
 
-from ptoas.dialects.diagnostics import CompileError, Diagnostic, about
+from ptoas.dialects.diagnostics import CompileError, Diagnostic, about, suggestion
 from ptoas.dialects.pto.dtypes import dtype_of
 from ptoas.linx.compiled import assembled
 from ptoas.linx.program import Program
@@ -53,7 +53,9 @@ def _address_of(program: Program, entry: str | None) -> int:
     listed = ", ".join(list(program.functions)[:12]) or "none"
     if entry is not None:
         if (address := program.functions.get(entry.removeprefix("@"))) is None:
-            raise _error(f"there is no function '{entry}'; there are: {listed}")
+            raise _error(
+                f"there is no function '{entry}'" + (suggestion(entry, program.functions) or f"; there are: {listed}")
+            )
         return address
     if len(program.functions) > 1:
         raise _error(f"say which function is the entry; there are: {listed}")

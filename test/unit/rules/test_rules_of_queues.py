@@ -46,7 +46,7 @@ REFUSED = [
     (reserve("size = 64, location = <acc>, auto = true"), "location to be vec or mat"),
     (reserve("size = 64, location = <vec>, auto = false"), "a base exactly when auto = false"),
     (reserve("size = 64, location = <vec>, auto = false, base = -32"), "base not to be negative"),
-    (reserve("size = 64, size = 64"), "once each"),
+    (reserve("size = 64, size = 64"), "'size' is given twice"),
     ("cube: " + initialize(), "must be inside a vector kernel function or section"),
     ("vector: " + initialize("id = -1, dir_mask = 1, slot_size = 64"), "id not to be negative"),
     ("vector: " + initialize("dir_mask = 4, slot_size = 64"), "dir_mask to be 1, 2 or 3"),
