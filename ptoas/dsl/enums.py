@@ -25,7 +25,7 @@ def member(enum: type[E], word: object) -> E:
     members = {_key(spelling): each for each in enum for spelling in (each.name, each.value)}
     members |= {name: space for name, space in HARDWARE_SPACE_NAMES.items() if isinstance(space, enum)}
     if _key(word) not in members:
-        hint = suggestion(word, [each.name for each in enum])
+        hint = suggestion(word, [each.value for each in enum])
         raise TraceError(f"{enum.__name__} has no '{word}'" + (hint or f"; {choices}"))
     return members[_key(word)]
 

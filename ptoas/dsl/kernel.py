@@ -8,6 +8,7 @@ import shlex
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache, partial, wraps
+from numbers import Integral
 from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple, ParamSpec, TypeVar
@@ -36,6 +37,7 @@ T = TypeVar("T")
 
 _SYNC_FLAG = re.compile(r"--?enable-[\w-]*sync(-solver)?(=|$)")
 _ABOUT_ARGUMENTS = re.compile(r"argument \d|@.* takes \d+ argument")
+_LAUNCH_KEYWORDS = ("blocks", "races", "flags")
 _CHOICES = {
     "target": ("a2", "a3", "a5"),
     "backend": ("emitc", "vpto", "linx", None),
@@ -92,6 +94,8 @@ class Options(NamedTuple):
 @_for_users
 def jit(function: Any = None, /, **options: Any) -> Any:
     """Makes a kernel of a function. The keywords are those of `Options`."""
+    if function is not None and not callable(function):
+        raise _at_call(f"pto.jit takes its options by name, as in target={function!r}")
     return partial(jit, **options) if function is None else Kernel(function, options)
 
 
@@ -144,6 +148,8 @@ class _Program:
         """Runs in the simulator, and changes the arrays in place."""
         built = self._built()
         arguments = _in_order(built.parameters, arguments, named)
+        if not isinstance(blocks, Integral) or blocks < 1:
+            raise _at_call(f"the number of blocks is one positive integer, not {blocks!r}")
         try:
             api.run(built.module, *arguments, blocks=blocks, races=races, flags=built.flags(flags))
         except api.KernelError as error:
@@ -160,7 +166,7 @@ def _in_order(parameters: Sequence[str], arguments: tuple[Any, ...], named: dict
     rest = parameters[len(arguments) :]
     for name in named:
         if name not in parameters:
-            raise _at_call(no_such("the kernel has no parameter", name, list(parameters)))
+            raise _at_call(no_such("the kernel has no parameter", name, [*parameters, *_LAUNCH_KEYWORDS]))
         if name not in rest:
             raise _at_call(f"'{name}' is given twice")
     if named and (missing := [name for name in rest if name not in named]):
@@ -200,6 +206,8 @@ class Kernel(_Program):
             if value not in _CHOICES.get(name, (value,)):
                 raise failure(no_such(f"{name} cannot be", value, list(filter(None, _CHOICES[name]))), self._site)
         self._options = Options(**options)
+        if self._options.backend == "vpto" and self._options.target != "a5":
+            raise failure('backend="vpto" needs target="a5"', self._site)
         own = inspect.signature(function).parameters.values()
         self._parameters = [each.name for each in own if each.kind is not each.KEYWORD_ONLY]
         self._body = func(function, ast_rewrite=self._options.ast_rewrite)
@@ -213,9 +221,11 @@ class Kernel(_Program):
         if ACTIVE.get():
             return self._body(*arguments, **keywords)
         own = inspect.signature(self._function).parameters
-        launch = {key: keywords.pop(key) for key in ("blocks", "races", "flags") if key in keywords and key not in own}
+        launch = {key: keywords.pop(key) for key in _LAUNCH_KEYWORDS if key in keywords and key not in own}
         if unknown := [key for key in keywords if key not in own]:
-            raise _at_call(no_such(f"{self.__name__} has no parameter or constant", unknown[0], list(own)))
+            raise _at_call(
+                no_such(f"{self.__name__} has no parameter or constant", unknown[0], [*own, *_LAUNCH_KEYWORDS])
+            )
         named = {key: keywords.pop(key) for key in self._parameters if key in keywords}
         return self.compile(**keywords)(*_in_order(self._parameters, arguments, named), **launch)
 

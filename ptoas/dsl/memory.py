@@ -1,7 +1,7 @@
 """Pointers, views and tiles."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, NoReturn
 
@@ -19,8 +19,10 @@ from ptoas.dialects.pto.views import MakeTensorViewOp, PartitionViewOp
 from ptoas.dsl import ops
 from ptoas.dsl.elements import Element
 from ptoas.dsl.enums import member
+from ptoas.dsl.no_operators import NoOperators
 from ptoas.dsl.numbers import Scalar, convert, index, known
 from ptoas.dsl.trace import Restart, Site, TraceError, current, emit
+from ptoas.dsl.usage import with_usage
 from ptoas.dsl.values import DType, Value, described, dtype_name, type_named
 
 Sizes = Sequence[Any]
@@ -66,15 +68,7 @@ class View(Value, _Memory):
     __setitem__ = __getitem__
 
 
-def _no_operator(name: str) -> Callable[[object, object], NoReturn]:
-    def refuse(tile: object, other: object) -> NoReturn:
-        call = f"{name}(a, b, dst)" if isinstance(other, Tile) else f"{name}s(tile, number, dst)"
-        raise TraceError(f"tiles have no operators; use pto.tile.{call}")
-
-    return refuse
-
-
-class Tile(Value, _Memory):
+class Tile(Value, _Memory, NoOperators):
     IR_TYPE = types.TileBufType
     __slots__ = ("_site", "_valid")
 
@@ -111,11 +105,6 @@ class Tile(Value, _Memory):
     def fill(self, value: object) -> None:
         ops.build("texpands", value, self)
 
-    __add__ = __radd__ = _no_operator("add")
-    __sub__ = __rsub__ = _no_operator("sub")
-    __mul__ = __rmul__ = _no_operator("mul")
-    __truediv__ = __rtruediv__ = _no_operator("div")
-
     def __setitem__(self, at: object, value: object) -> NoReturn:
         raise TraceError("write an element with scalar.store(value, tile[row, col]), or all with tile.fill(value)")
 
@@ -130,9 +119,11 @@ class Tile(Value, _Memory):
         return Element(self, row * row_stride + col * col_stride)
 
 
-def _expect(name: str, value: object, kind: type[Value]) -> SSAValue:
+def expect(name: str, value: object, kind: type[Value]) -> SSAValue:
+    current()  # A kernel that lacks its decorator fails here first.
     if not isinstance(value, kind):
-        raise TraceError(f"expected {name} to be a {kind.__name__.lower()}, not {described(value)}")
+        hint = "; make one with pto.make_tensor_view(ptr, shape)" * (kind is View and isinstance(value, Pointer))
+        raise TraceError(f"expected {name} to be a {kind.__name__.lower()}, not {described(value)}{hint}")
     return value.ssa
 
 
@@ -178,9 +169,10 @@ def ptr(dtype: DType, space: object = "gm") -> Attribute:
     return types.PtrType(types.Pointer(dtype.name, member(Space, space)))
 
 
+@with_usage
 def make_tensor_view(ptr: Pointer, shape: Sizes, strides: Sizes | None = None, *, layout: object = None) -> View:
     """An array in global memory. Strides count elements, and are row-major if left out."""
-    source, shape = _expect("ptr", ptr, Pointer), _sizes("shape", shape)
+    source, shape = expect("ptr", ptr, Pointer), _sizes("shape", shape)
     if strides is None:
         strides = [*reversed(list(accumulate(reversed(shape[1:]), operator.mul))), 1]
     strides = _sizes("strides", strides, len(shape))
@@ -192,9 +184,10 @@ def make_tensor_view(ptr: Pointer, shape: Sizes, strides: Sizes | None = None, *
     return View(emit(op).results[0], shape, strides)
 
 
+@with_usage
 def partition_view(source: View, offsets: Sizes, sizes: Sizes) -> View:
     """A window of a view."""
-    whole = _expect("source", source, View)
+    whole = expect("source", source, View)
     rank = len(types.array_of(whole).shape)
     offsets, sizes = _sizes("offsets", offsets, rank), _sizes("sizes", sizes, rank)
     op = PartitionViewOp.make(
@@ -211,6 +204,7 @@ def _usual_layout(space: Space, rows: int, cols: int) -> tuple[BLayout, SLayout]
     return BLayout.ColMajor if cols == 1 else BLayout.RowMajor, boxes
 
 
+@with_usage
 def alloc_tile(
     shape: Sizes,
     dtype: DType,
@@ -225,7 +219,7 @@ def alloc_tile(
     addr: object = None,
 ) -> Tile:
     """A tile. Its layout, if left out, is the one that its memory usually needs."""
-    trace, space, (rows, cols) = current(), member(Space, memory_space), _static("shape", shape)
+    trace, (rows, cols), space = current(), _static("shape", shape), member(Space, memory_space)
     site, valid = trace.site(), (rows, cols) if valid_shape is None else _two("valid_shape", valid_shape)
     typed = (None, None) if site in trace.resized else _typed(valid)
     order, boxes = _usual_layout(space, rows, cols)
@@ -247,18 +241,20 @@ def alloc_tile(
     return Tile(emit(AllocTileOp.make(operands, [_tile_type(tile)])).results[0], valid, site)
 
 
+@with_usage
 def reshape(src: Tile, shape: Sizes, dtype: DType | None = None, blayout: object = None) -> Any:
     """The same bytes as a tile of another shape, element type or layout."""
-    old, (rows, cols) = types.tile_of(_expect("src", src, Tile)), _static("shape", shape)
+    old, (rows, cols) = types.tile_of(expect("src", src, Tile)), _static("shape", shape)
     usual = old.blayout if old.is_boxed else _usual_layout(Space.VEC, rows, cols)[0]
     new = old._replace(rows=rows, cols=cols, valid_rows=rows, valid_cols=cols, dtype=dtype_name(dtype or src.dtype))
     new = new._replace(blayout=member(BLayout, blayout or usual))
     return ops.build("treshape", src, result_type=_tile_type(new))
 
 
+@with_usage
 def subview(src: Tile, offsets: Sizes, sizes: Sizes, valid_shape: Sizes | None = None) -> Tile:
     """A window of a tile, which shares its bytes."""
-    source, (rows, cols) = _expect("src", src, Tile), _static("sizes", sizes)
+    source, (rows, cols) = expect("src", src, Tile), _static("sizes", sizes)
     valid = (rows, cols) if valid_shape is None else _two("valid_shape", valid_shape)
     valid_rows, valid_cols = _typed(valid)
     window = types.tile_of(source)._replace(rows=rows, cols=cols, valid_rows=valid_rows, valid_cols=valid_cols)
@@ -269,29 +265,3 @@ def subview(src: Tile, offsets: Sizes, sizes: Sizes, valid_shape: Sizes | None =
         {"sizes": ArrayAttr([IntegerAttr(rows, i64), IntegerAttr(cols, i64)])},
     )
     return Tile(emit(op).results[0], valid)
-
-
-def _window(view: View, tile: Tile, offsets: Sizes | None, sizes: Sizes | None) -> View:
-    _expect("the tile", tile, Tile)
-    rank = len(types.array_of(_expect("the array", view, View)).shape)
-    if isinstance(view.type, types.PartitionTensorViewType) and offsets is None and sizes is None:
-        return view
-    if sizes is None:
-        if rank != 2 and (rank, tile.shape[0]) != (1, 1):
-            raise TraceError(f"a view of rank {rank} needs sizes=, or pto.partition_view")
-        sizes = tile.valid_shape[-rank:]
-    return partition_view(view, [0] * rank if offsets is None else offsets, sizes)
-
-
-def load(src: View, dst: Tile, *, offsets: Sizes | None = None, sizes: Sizes | None = None, **options: Any) -> None:
-    """Copies a window of a view into a tile. It starts at 0 and has the tile's valid shape, unless told otherwise."""
-    if isinstance(src, Tile):
-        raise TraceError("pto.tile.load takes (view, tile): the source comes first")
-    ops.build("tload", _window(src, dst, offsets, sizes), dst, **options)
-
-
-def store(src: Tile, dst: View, *, offsets: Sizes | None = None, sizes: Sizes | None = None, **options: Any) -> None:
-    """The reverse of `load`."""
-    if isinstance(src, View):
-        raise TraceError("pto.tile.store takes (tile, view): the source comes first")
-    ops.build("tstore", src, _window(dst, src, offsets, sizes), **options)

@@ -1,7 +1,6 @@
 """What a user is told of an exception that left a kernel function."""
 
 import dis
-import inspect
 import linecache
 import re
 from collections.abc import Iterator
@@ -9,8 +8,8 @@ from types import TracebackType
 from typing import Any
 
 from ptoas.dialects.diagnostics import suggestion
+from ptoas.dsl.no_operators import NoOperators, similar_ops
 from ptoas.dsl.trace import NotKnownError, Site, Trace, TraceError, is_users
-from ptoas.dsl.values import no_such
 
 
 def frames(traceback: TracebackType | None) -> Iterator[tuple[Any, int]]:
@@ -37,12 +36,7 @@ def message(error: Exception, trace: Trace, site: Site) -> str:
             return f"'{quoted[1]}' {reason}"
         return f"'{quoted[1]}' is not defined" + suggestion(quoted[1], [*frame.f_locals, *frame.f_globals])
     if isinstance(error, AttributeError) and error.name and "has no attribute" in text:
-        return text + suggestion(error.name, dir(error.obj))
-    if isinstance(error, TypeError) and (
-        call := re.fullmatch(r"(\w+)\(\) got an unexpected keyword \w+ '(\w+)'", text)
-    ):
-        from ptoas.dsl import pto
-
-        if called := vars(pto).get(call[1]) or vars(pto.tile).get(call[1]):
-            return no_such(f"{call[1]} has no argument", call[2], list(inspect.signature(called).parameters))
+        is_tile = isinstance(error.obj, NoOperators)
+        public = [name for name in dir(error.obj) if name[0] != "_" or error.name[0] == "_"]
+        return text + (suggestion(error.name, public) or (similar_ops(error.name) if is_tile else ""))
     return text if isinstance(error, TraceError | AttributeError) else f"{type(error).__name__}: {text}"

@@ -120,7 +120,7 @@ class Scalar(Value):
     def __bool__(self) -> NoReturn:
         raise NotKnownError(
             "a run-time value cannot be a Python bool; "
-            "test it with if or while, in a function that has @pto.jit or @pto.func"
+            "test it with if or while, in a function that has @pto.jit or @pto.func, or assert before the launch"
         )
 
     def __index__(self) -> NoReturn:

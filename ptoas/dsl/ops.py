@@ -93,10 +93,15 @@ def _fields(kind: type[PTOOp]) -> dict[str, tuple[str, OperandDef | PropertyDef]
     return {_snake(name): (name, field) for name, field in fields if name != SEGMENT_SIZES}
 
 
+def _positional(name: str, kind: type[PTOOp]) -> list[str]:
+    needed = [key for key, (_, field) in _fields(kind).items() if not isinstance(field, OptionalDef)]
+    return _POSITIONAL[name].split() if name in _POSITIONAL else needed
+
+
 def _bind(name: str, kind: type[PTOOp], arguments: tuple[object, ...], keywords: dict[str, object]) -> dict[str, Any]:
     fields = _fields(kind)
     needed = [key for key, (_, field) in fields.items() if not isinstance(field, OptionalDef)]
-    order = _POSITIONAL[name].split() if name in _POSITIONAL else needed
+    order = _positional(name, kind)
     if len(arguments) == len(order) + 1 and "tmp" in fields and "tmp" not in order:
         order = [key for key in fields if key in order or key == "tmp"]
     usage = f"pto.{name} takes ({', '.join(order)})"
@@ -110,9 +115,12 @@ def _bind(name: str, kind: type[PTOOp], arguments: tuple[object, ...], keywords:
         if key in given:
             raise TraceError(f"pto.{name} is given '{key}' twice")
         given[key] = value
+    if nothing := [key for key in needed if given.get(key, key) is None and key not in _DEFAULTS.get(name, {})]:
+        raise TraceError(f"'{nothing[0]}' of pto.{name} is {described(None)}")
     given = _DEFAULTS.get(name, {}) | {key: value for key, value in given.items() if value is not None}
     if missing := [key for key in needed if key not in given and not isinstance(fields[key][1], VariadicDef)]:
-        raise TraceError(f"{usage}, but lacks '{missing[0]}'")
+        hint = "; an op returns no tile, but writes into one from pto.alloc_tile" * (missing == ["dst"])
+        raise TraceError(f"{usage}, but lacks '{missing[0]}'{hint}")
     if "mask_pattern" in given and "axis" in fields and "axis" not in given:
         raise TraceError(f'pto.{name} needs axis="row" or axis="col" with mask_pattern')
     return given
@@ -151,6 +159,8 @@ def build(name: str, /, *arguments: object, result_type: object = None, **keywor
         except TraceError as error:
             has_twin = key == "src1" and is_number(value) and context.get_optional_op(f"pto.{name}s")
             hint = f"; pto.tile.{name[1:]}s takes a number" if has_twin else ""
+            if not has_twin and isinstance(field, OperandDef):
+                hint = f"; the op takes ({', '.join(_positional(name, kind))})"
             raise TraceError(f"'{key}' of pto.{name}: {error}{hint}") from None
     op = emit(kind.make(operands, list(_result_types(kind, result_type, element)), attributes))
     results = tuple(map(wrap, op.results))

@@ -14,6 +14,7 @@ from ptoas.dsl.explicit import for_, if_
 from ptoas.dsl.kernel import const_expr, func, jit, merge_jit_modules
 from ptoas.dsl.memory import Pointer, Tile, View, alloc_tile, make_tensor_view, partition_view, ptr
 from ptoas.dsl.trace import dialects as _dialects
+from ptoas.dsl.usage import with_usage as _with_usage
 
 __all__ = [
     "PartitionTensorView",
@@ -43,6 +44,7 @@ static_range = range
 _NEVER_NEGATIVE = ("get_block_idx", "get_block_num", "get_subblock_idx", "get_subblock_num")
 
 
+@_with_usage
 def const(value: object, dtype: _values.DType | None = None) -> Any:
     """A run-time scalar with a known value. An integer is an `index` unless told otherwise."""
     return _numbers.convert(value, _numbers.dtype_for(value) if dtype is None else _values.dtype_name(dtype))
@@ -52,10 +54,12 @@ def bytewidth(dtype: _values.DType) -> int:
     return _DTYPE_BYTES[_values.dtype_name(dtype)]
 
 
+@_with_usage
 def addptr(ptr: Pointer, offset: object) -> Any:
     return ptr + offset
 
 
+@_with_usage
 def castptr(address: object, ptr_type: object) -> Any:
     source = _numbers.convert(address, "i64") if _numbers.is_number(address) else address
     return _ops.build("castptr", source, result_type=ptr_type)

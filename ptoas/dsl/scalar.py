@@ -8,6 +8,7 @@ from ptoas.dsl import numbers as _numbers
 from ptoas.dsl import ops as _ops
 from ptoas.dsl.elements import Element as _Element
 from ptoas.dsl.trace import TraceError as _TraceError
+from ptoas.dsl.usage import with_usage as _with_usage
 from ptoas.dsl.values import DTYPES as _DTYPES
 from ptoas.dsl.values import no_such as _no_such
 
@@ -30,6 +31,7 @@ def _extreme(function: Any, a: Any, b: Any) -> Any:
     return function(a, b) if is_known else _numbers.binary(function.__name__, a, b)
 
 
+@_with_usage
 def select(condition: object, if_true: object, if_false: object) -> Any:
     return _expressions.choose(condition, lambda: if_true, lambda: if_false)
 
@@ -40,6 +42,7 @@ def index_cast(*arguments: Any) -> Any:
     return dtype(value)
 
 
+@_with_usage
 def load(source: Any, offset: object = 0) -> Any:
     """An element: `load(tile[row, col])` or `load(pointer, offset)`."""
     if isinstance(source, _Element):
@@ -47,6 +50,7 @@ def load(source: Any, offset: object = 0) -> Any:
     return _ops.build("load_scalar", source, offset)
 
 
+@_with_usage
 def store(value: object, target: Any, offset: object = 0) -> None:
     if _numbers.is_number(target):
         raise _TraceError("scalar.store takes (value, ptr, offset) or (value, tile[row, col]): the value comes first")

@@ -4,8 +4,9 @@ import keyword as _keyword
 from typing import Any
 
 from ptoas.dsl import ops as _ops
-from ptoas.dsl.memory import load, reshape, store, subview
+from ptoas.dsl.memory import reshape, subview
 from ptoas.dsl.trace import dialects as _dialects
+from ptoas.dsl.transfers import load, store
 from ptoas.dsl.values import no_such as _no_such
 
 __all__ = ["load", "reshape", "store", "subview"]
@@ -21,5 +22,9 @@ def __dir__() -> list[str]:
 
 def __getattr__(name: str) -> Any:
     if name.startswith("_") or not (found := _names().get(name) or _ops.find(f"t{name}")):
+        from ptoas.dsl import pto
+
+        if name in pto.__all__:
+            raise AttributeError(f"pto.tile has no '{name}'; did you mean 'pto.{name}'?")
         raise AttributeError(_no_such("pto.tile has no", name, __dir__()))
     return globals().setdefault(name, _ops.function(found, _dialects()))

@@ -10,7 +10,7 @@ from xdsl.parser import Parser
 
 from ptoas.dialects.context import PTOContext
 from ptoas.dialects.diagnostics import suggestion
-from ptoas.dialects.pto.dtypes import DTYPE_BYTES, is_scalar
+from ptoas.dialects.pto.dtypes import DTYPE_BYTES, dtype_meant, is_scalar
 from ptoas.dialects.pto.target import Arch
 from ptoas.dsl.trace import TraceError, current
 
@@ -48,7 +48,9 @@ DTYPES = {
 
 def dtype_name(dtype: object) -> str:
     if not isinstance(dtype, DType):
-        raise TraceError(f"expected an element type, such as pto.f32, not {described(dtype)}")
+        meant = dtype_meant(getattr(dtype, "__name__", None) or str(dtype))
+        hint = f"; did you mean 'pto.{meant}'?" if meant else ""
+        raise TraceError(f"expected an element type, such as pto.f32, not {described(dtype)}{hint}")
     return dtype.name
 
 
@@ -106,6 +108,8 @@ def why_unmerged(versions: Sequence[object]) -> str:
 
 
 def described(value: object) -> str:
+    if value is None:
+        return "None, which is what an op gives: it writes into its dst"
     return repr(value) if isinstance(value, Value) else f"{value!r:.60}"
 
 

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import ptoas
+from ptoas.dsl import pto
+from ptoas.dsl.trace import TraceError
 
 HEAD = """\
 from ptoas.dsl import pto, scalar
@@ -93,6 +95,30 @@ def error_of(tmp_path, body, action, sync=True):
         ("view[0:8, :] # here", "pto.partition_view"),
         ("pto.alloc_tile([8, 64 / 2], pto.f32) # here", "// an integer"),
         ("pto.alloc_tile([8, 8], pto.f32, compact=True) # here", "'null', 'normal', 'row_plus_one'"),
+        ("pto.tile.sum(tile, tile) # here", "'rowsum'"),
+        ("tile.exp() # here", "did you mean 'pto.tile.exp'"),
+        ("import numpy\nnumpy.exp(tile) # here", "did you mean 'pto.tile.exp'"),
+        ("import numpy\nnumpy.sum(tile) # here", "'pto.tile.rowsum'"),
+        ("-tile # here", "pto.tile.neg("),
+        ("tile @ tile # here", "pto.tile.matmul("),
+        ("tile > 0 # here", "pto.tile.cmps("),
+        ("pto.tile.alloc_tile([8], pto.f32) # here", "did you mean 'pto.alloc_tile'"),
+        ("pto.alloc_tile([8], 'float32') # here", "did you mean 'pto.f32'"),
+        ("import numpy\npto.alloc_tile([8], numpy.uint8) # here", "did you mean 'pto.ui8'"),
+        ("pto.alloc_tile(8, 8, pto.f32) # here", "shape to be a list"),
+        ("pto.alloc_tile([8, 8], pto.f32, 'vect') # here", "did you mean 'vec'"),
+        ("pto.alloc_tile([8, 50], pto.f32) # here", "allocate 8x56 with the valid shape 8x50"),
+        ("pto.alloc_tile([4, 1], pto.f32) # here", "allocate 8x1 with the valid shape 4x1"),
+        ("pto.alloc_tile([20, 8], pto.f16, 'mat') # here", "allocate 32x16 with the valid shape 20x8"),
+        ("pto.alloc_tile([512, 512], pto.f32).fill(0) # here", "takes 1048576 bytes, but vec has 196608"),
+        ("pto.tile.sub(tile, pto.alloc_tile([8, 1], pto.f32), tile) # here", "the rowexpand ops"),
+        ("pto.tile.load(x, tile) # here", "pto.make_tensor_view(ptr, shape)"),
+        ("pto.tile.load(view, tile, [0, 0]) # here", "load(src, dst, *, offsets=..., sizes=...)"),
+        ("pto.tile.load(view, tile, offset=[0, 0]) # here", "did you mean 'offsets'"),
+        ("scalar.load(x, ofset=0) # here", "did you mean 'offset'?"),
+        ("tile = pto.tile.load(view, tile)\npto.tile.abs(tile, tile) # here", "None, which is what an op gives"),
+        ("pto.tile.abs(tile) # here", "writes into one from pto.alloc_tile"),
+        ("pto.tile.muls(tile, tile, 0.5) # here", "the op takes (src, scalar, dst)"),
         ("1 // 0 # here", "ZeroDivisionError"),
         ("pto.tile.add(tile, pto.alloc_tile([8, 8], pto.i32), tile) # here", "'pto.tadd' op"),
         ("big = pto.alloc_tile([512, 512], pto.f32) # here\nbig.fill(0)", "vec"),
@@ -110,3 +136,26 @@ def test_a_fault_of_the_proof(tmp_path):
 def test_a_fault_of_a_run(tmp_path):
     body = "pto.tile.load(view, tile) # here\npto.tile.store(tile, view)"
     assert "pto.tload" in error_of(tmp_path, body, lambda kernel: kernel(np.zeros(8, np.float32), 0))
+
+
+def empty(x: pto.ptr(pto.f32)):
+    pto.make_tensor_view(x, [8])
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: pto.jit("a3"), "as in target='a3'"),
+        (lambda: pto.jit(empty, target="a3", backend="vpto"), 'needs target="a5"'),
+        (lambda: pto.jit(empty)(np.zeros(8, np.float32), block=2), "did you mean 'blocks'"),
+        (lambda: pto.jit(empty)(np.zeros(8, np.float32), blocks=(2,)), "one positive integer, not (2,)"),
+    ],
+)
+def test_a_mistake_outside_the_kernel(mistake, message):
+    with pytest.raises(ptoas.KernelError, match=rf"test_dsl_errors\.py:.*{re.escape(message)}"):
+        mistake()
+
+
+def test_a_kernel_without_its_decorator():
+    with pytest.raises(TraceError, match=r"inside a @pto\.jit kernel"):
+        empty(np.zeros(8, np.float32))
