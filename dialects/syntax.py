@@ -1,6 +1,5 @@
 """Ops whose definition and syntax are compiled on first use, since one kernel uses few of them."""
 
-from abc import ABCMeta
 from functools import cache
 from typing import ClassVar, Self
 
@@ -9,15 +8,10 @@ from xdsl.irdl.declarative_assembly_format import FormatProgram
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-
-class _NoVirtualSubclasses(ABCMeta):
-    """An ABC answers "no" to `isinstance` only after asking each of its subclasses, and we have hundreds."""
-
-    __instancecheck__ = type.__instancecheck__
-    __subclasscheck__ = type.__subclasscheck__
+from ptoas.dialects.metaclass import NoVirtualSubclasses
 
 
-class LazyFormatOp(IRDLOperation, metaclass=_NoVirtualSubclasses):
+class LazyFormatOp(IRDLOperation, metaclass=NoVirtualSubclasses):
     """A subclass with a `name` is an op, and has no subclasses. It needs no `@irdl_op_definition`.
 
     `SYNTAX` is xDSL's `assembly_format`.

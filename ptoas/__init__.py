@@ -1,7 +1,6 @@
 """A compiler for PTO, the tile-level MLIR dialect for Ascend NPU kernels."""
 
-from typing import TYPE_CHECKING
-
+TYPE_CHECKING = False  # A cached compile has no time to import `typing`.
 if TYPE_CHECKING:
     from ptoas.api import Diagnostic, KernelError, KernelWarning, NotDecidedError, check, compile, parse, run
 

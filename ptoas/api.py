@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Protocol
 
 from xdsl.dialects.builtin import ModuleOp, UnknownLoc
 
-from ptoas.cli.compile import options_from
 from ptoas.cli.console import write_dump
-from ptoas.cli.files import FileError, read_input, universal_text
-from ptoas.cli.syntax import Answered, UsageError
+from ptoas.cli.errors import Answered, FileError, UsageError
+from ptoas.cli.files import read_input, universal_text
+from ptoas.cli.request import options_from
 from ptoas.dialects.diagnostics import CompileError, Diagnostic
 from ptoas.dialects.pto.extents import forget_tiles
 from ptoas.options import Options

@@ -2,38 +2,32 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
 from ptoas.dialects.context import PTOContext
-from ptoas.dialects.diagnostics import CompileError, Diagnostic, op_error, suggestion
+from ptoas.dialects.diagnostics import CompileError, Diagnostic, op_error
 from ptoas.dialects.pto.allocations import AllocOp, TAssignOp
 from ptoas.dialects.pto.base import TARGET_ARCH, functions
 from ptoas.dialects.pto.frontend_queues import ReserveBufferOp
 from ptoas.dialects.pto.sync import is_synchronised_by_hand
 from ptoas.dialects.pto.target import A5_DEVICES, Arch
 from ptoas.dialects.verify import verify_module
-from ptoas.lowering.emitc.functions import emit_cpp
 from ptoas.lowering.layouts import InferLayout
 from ptoas.lowering.memory.addresses import CheckAddresses
 from ptoas.lowering.memory.bounds import CheckBounds
 from ptoas.lowering.memory.fillpad import InferFillPad
 from ptoas.lowering.memory.overlaps import CheckOverlaps
-from ptoas.lowering.memory.plan import PlanMemory
-from ptoas.lowering.memory.scratch import PlaceScratch
 from ptoas.lowering.modules import FlattenModules, asked_backend
 from ptoas.lowering.normalise import Normalise
 from ptoas.lowering.proof.prove import ProveSync
 from ptoas.lowering.queues import LowerQueues
-from ptoas.lowering.schedule.tune import Tune
 from ptoas.lowering.simplify import Simplify
 from ptoas.lowering.structure import StructureControlFlow, require_structured
-from ptoas.lowering.sync.barriers import InsertBarriers
-from ptoas.lowering.sync.bufid import InsertBufIdSync
-from ptoas.lowering.sync.insert import InsertSync
+from ptoas.lowering.sync.inserter import SyncInserter
 from ptoas.lowering.sync.tail import HonourTailHint
 from ptoas.options import LinxOptions, Options
 from ptoas.text.parser import parse_module
@@ -42,30 +36,6 @@ from ptoas.text.source import Source
 
 if TYPE_CHECKING:
     from ptoas.lowering.linx.listing import Listing
-
-PASSES: dict[str, type[ModulePass]] = {
-    each.name: each
-    for each in (
-        FlattenModules,
-        StructureControlFlow,
-        Simplify,
-        CheckBounds,
-        InferLayout,
-        Normalise,
-        PlanMemory,
-        CheckAddresses,
-        LowerQueues,
-        PlaceScratch,
-        CheckOverlaps,
-        Tune,
-        InferFillPad,
-        InsertSync,
-        InsertBufIdSync,
-        InsertBarriers,
-        HonourTailHint,
-        ProveSync,
-    )
-}
 
 _ARCH_OR_COMMENT = re.compile(r'//[^\n]*|"?pto\.(target_arch|device-spec)"?\s*=\s*"([^"\n]*)"')
 
@@ -79,6 +49,12 @@ _NO_PIPES = "Linx has no pipes to check or to follow; `ptoas run` is what runs i
 
 DumpSink = Callable[[str, str], None]
 """Takes a dump's file name and its text."""
+
+
+class Output(NamedTuple):
+    content: str | bytes
+    suffix: str
+    """The usual one for its file."""
 
 
 class Compilation:
@@ -110,7 +86,7 @@ class Compilation:
         self._warn_of_unknown_dumps()
         automatic: tuple[str, ...] = ()
         for number, each in enumerate(self._passes(module, is_proved)):
-            if isinstance(each, InsertSync | InsertBufIdSync | InsertBarriers):
+            if isinstance(each, SyncInserter):
                 automatic += tuple(it.sym_name.data for it in functions(module) if not is_synchronised_by_hand(it))
             self._apply(ProveSync(automatic) if isinstance(each, ProveSync) else each, number, module)
         return module
@@ -126,32 +102,28 @@ class Compilation:
 
     def run(self) -> str:
         """The output text. Raises `CompileError`."""
-        return self._text(self.lower())
+        content, _ = self.output()
+        assert isinstance(content, str)
+        return content
 
-    def output(self, *, prefers_object: bool) -> str | bytes:
-        """As `run`, but an object if that is preferred and the back end makes one."""
-        options, module = self._options, self.lower()
-        if not prefers_object or self.backend != "linx" or options.emit_ir or options.emit_vpto:
-            return self._text(module)
+    def output(self, *, prefers_object: bool = False) -> Output:
+        """An object if that is preferred and the back end makes one, and otherwise text. Raises `CompileError`."""
+        module = self.lower()
+        if self._options.emit_vpto:
+            return Output(self._vpto_text(module), ".vpto")
+        if self._options.emit_ir:
+            return Output(print_module(module, generic=self._options.generic_ir), ".pto")
+        if self.backend == "linx":
+            return self._linx_output(module, prefers_object)
+        return Output(self._cpp_text(module), ".cpp")
+
+    def _linx_output(self, module: ModuleOp, as_object: bool) -> Output:
         from ptoas.linx.compiled import assembled
         from ptoas.linx.elf import write_object
 
-        return write_object(assembled(self.linx_listing(module)))
-
-    def _text(self, module: ModuleOp) -> str:
-        options = self._options
-        if options.emit_vpto:
-            return self._vpto_text(module)
-        if options.emit_ir:
-            return print_module(module, generic=options.generic_ir)
-        return self._linx_text(module) if self.backend == "linx" else self._cpp_text(module)
-
-    def _linx_text(self, module: ModuleOp) -> str:
-        from ptoas.linx.compiled import assembled
-
         listing = self.linx_listing(module)
-        assembled(listing)  # Nothing else checks inline assembly.
-        return listing.text
+        program = assembled(listing)  # For text too, since nothing else checks inline assembly.
+        return Output(write_object(program), ".o") if as_object else Output(listing.text, ".s")
 
     def _vpto_text(self, module: ModuleOp) -> str:
         from ptoas.lowering.vpto.container import as_container
@@ -163,6 +135,8 @@ class Compilation:
         return print_module(as_container(module), generic=self._options.generic_ir)
 
     def _cpp_text(self, module: ModuleOp) -> str:
+        from ptoas.lowering.emitc.functions import emit_cpp
+
         options = self._options
         if self.backend == "vpto":
             raise CompileError(Diagnostic("error", _NO_OBJECT))
@@ -182,7 +156,9 @@ class Compilation:
     def _passes(self, module: ModuleOp, is_proved: bool) -> list[ModulePass]:
         options = self._options
         if options.passes is not None:
-            return [each for each in _named_passes(options.passes) if is_proved or not isinstance(each, ProveSync)]
+            from ptoas.passes import named_passes
+
+            return [each for each in named_passes(options.passes) if is_proved or not isinstance(each, ProveSync)]
         self._check_arch()
         if self.backend == "linx":
             if not is_proved:
@@ -225,30 +201,51 @@ class Compilation:
             yield InferLayout()
         yield Normalise()
         if is_planned:
+            from ptoas.lowering.memory.plan import PlanMemory
+
             yield PlanMemory(options.compact_memory, options.insert_sync)
         yield LowerQueues()
         if not is_planned:
+            from ptoas.lowering.memory.scratch import PlaceScratch
+
             yield PlaceScratch(options.insert_sync)
         yield CheckOverlaps()
         if options.tune:
             if not options.insert_sync or options.sync_form != "flags":
                 raise CompileError(Diagnostic("error", "-O2 requires --enable-insert-sync"))
+            from ptoas.lowering.schedule.tune import Tune
+
             yield Tune(options.event_ids)
         yield InferFillPad(for_library=self.backend != "vpto")
         if options.insert_sync:
-            forms = {"flags": InsertSync(options.event_ids), "bufid": InsertBufIdSync(), "barriers": InsertBarriers()}
-            yield from (forms[options.sync_form], HonourTailHint())
+            yield from (_sync_inserter(options), HonourTailHint())
 
     def _warn_of_unknown_dumps(self) -> None:
         for name in dict.fromkeys(self._options.dumps.before + self._options.dumps.after):
-            if name != "all" and _pass_named(name) is None:
-                self.diagnostics.append(Diagnostic("warning", f"nothing to dump: {_no_such_pass(name)}"))
+            from ptoas.passes import no_such_pass, pass_named
+
+            if name != "all" and pass_named(name) is None:
+                self.diagnostics.append(Diagnostic("warning", f"nothing to dump: {no_such_pass(name)}"))
 
     def _dump(self, module: ModuleOp, stem: str, when: str, wanted: tuple[str, ...]) -> None:
         name = stem.partition("_")[2]
         if (dump := self._dump_sink) and ("all" in wanted or name in wanted):
             text = print_module(module, generic=self._options.generic_ir)
             dump(f"{stem}{'.before' * (when == 'Before')}.mlir", f"// -----// IR Dump {when} {name} //----- //\n{text}")
+
+
+def _sync_inserter(options: Options) -> SyncInserter:
+    if options.sync_form == "bufid":
+        from ptoas.lowering.sync.bufid import InsertBufIdSync
+
+        return InsertBufIdSync()
+    if options.sync_form == "barriers":
+        from ptoas.lowering.sync.barriers import InsertBarriers
+
+        return InsertBarriers()
+    from ptoas.lowering.sync.insert import InsertSync
+
+    return InsertSync(options.event_ids)
 
 
 def _gives_addresses(module: ModuleOp) -> bool:
@@ -268,26 +265,3 @@ def _arch_in(text: str) -> str:
             return value
         is_a5_device |= key is not None and value.startswith(A5_DEVICES)
     return Arch.A5 if is_a5_device else Arch.A3
-
-
-def _all_passes() -> dict[str, type[ModulePass]]:
-    """With the VPTO back end's, which are slow to import."""
-    from ptoas.lowering.vpto import passes
-
-    return PASSES | {each.name: each for each in passes.PASSES}
-
-
-def _pass_named(name: str) -> type[ModulePass] | None:
-    return PASSES.get(name) or _all_passes().get(name)
-
-
-def _named_passes(names: str) -> Iterator[ModulePass]:
-    for name in filter(None, map(str.strip, names.split(","))):
-        if (found := _pass_named(name)) is None:
-            raise CompileError(Diagnostic("error", _no_such_pass(name)))
-        yield found()
-
-
-def _no_such_pass(name: str) -> str:
-    names = list(_all_passes())
-    return f"there is no pass '{name}'" + (suggestion(name, names) or f"; the passes are {', '.join(names)}")

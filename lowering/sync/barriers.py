@@ -4,18 +4,18 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
 from xdsl.ir import Operation
-from xdsl.passes import ModulePass
 
 from ptoas.dialects.pto.barriers import BarrierOp, barrier_phase
 from ptoas.dialects.pto.base import PTOOp, arch_of, functions
 from ptoas.dialects.pto.effects import Kind, Phase
 from ptoas.dialects.pto.target import Arch, Pipe
 from ptoas.lowering.rewriting import insert_before
+from ptoas.lowering.sync.inserter import SyncInserter
 
 _FULL_BARRIER = barrier_phase(Pipe.ALL)
 
 
-class InsertBarriers(ModulePass):
+class InsertBarriers(SyncInserter):
     """Put a full barrier before each op that works on a pipe, each call and each return."""
 
     name = "pto-insert-barriers"

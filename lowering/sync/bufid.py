@@ -3,7 +3,6 @@
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoas.dialects.diagnostics import op_error
@@ -13,6 +12,7 @@ from ptoas.dialects.pto.target import Arch
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.sync.buffer_sharing import assign_buffer_ids
 from ptoas.lowering.sync.functions import synchronise_functions
+from ptoas.lowering.sync.inserter import SyncInserter
 from ptoas.lowering.sync.leftovers import place_barriers
 from ptoas.lowering.sync.program import Callee, Node, Program
 from ptoas.lowering.sync.writing import SyncWriter
@@ -20,7 +20,7 @@ from ptoas.lowering.sync.writing import SyncWriter
 _UNKNOWN_CALLEE = Callee(is_scalar=False, ends_idle=False, touches=(), flags=frozenset())
 
 
-class InsertBufIdSync(ModulePass):
+class InsertBufIdSync(SyncInserter):
     """Order hazards on the chip between two queues with get_buf and rls_buf, and the others with barriers."""
 
     name = "pto-insert-bufid-sync"

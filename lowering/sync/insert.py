@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.passes import ModulePass
 
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import about
@@ -19,6 +18,7 @@ from ptoas.lowering.analysis.footprints import Footprint, is_global
 from ptoas.lowering.sync.event_ids import Tenure, assign_event_ids
 from ptoas.lowering.sync.functions import synchronise_functions
 from ptoas.lowering.sync.hazards import Hazards
+from ptoas.lowering.sync.inserter import SyncInserter
 from ptoas.lowering.sync.placement import LONG_REACH, USUAL_REACH, Reach, place
 from ptoas.lowering.sync.program import Callee, Flag, Node, Program, Touch
 from ptoas.lowering.sync.writing import SyncWriter
@@ -28,7 +28,7 @@ RUNS_AHEAD = "pto.runs_ahead"
 
 
 @dataclass(frozen=True)
-class InsertSync(ModulePass):
+class InsertSync(SyncInserter):
     """Order every hazard between and within the pipes with flags and barriers."""
 
     name = "pto-insert-sync"

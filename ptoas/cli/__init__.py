@@ -1,18 +1,23 @@
-"""The `ptoas` command."""
+"""The `ptoas` command.
 
-import gc
-import os
+What a cached compile runs imports next to nothing, not even `typing` or `argparse`. A test holds that.
+"""
+
+from __future__ import annotations
+
 import sys
-from collections.abc import Sequence
 from importlib import import_module
-from io import StringIO
-from typing import NoReturn
 
-from ptoas.cli.console import ReportedError
-from ptoas.cli.files import FileError, write_output
-from ptoas.cli.syntax import Answered, UsageError
+from ptoas.cli.errors import OUT_OF_MEMORY, Answered, CommandError, ReportedError
+from ptoas.cli.files import write_output
+from ptoas.cli.process import run_process
 
-_COMMANDS = {"run": "simulate", "check": "check", "report": "report", "migrate": "migrate", "linx": "linx"}
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import NoReturn
+
+COMMANDS = {"run": "simulate"} | {name: name for name in ("build", "check", "report", "opt", "migrate", "linx")}
 """The module of this package that has each command's `main`."""
 
 
@@ -20,15 +25,22 @@ def main(arguments: Sequence[str]) -> int:
     """Runs one command, and gives its exit status."""
     try:
         return _dispatch(arguments)
-    except (UsageError, FileError) as error:
-        print(error, file=sys.stderr)
+    except CommandError as error:
+        message = f"{error}\n"
+    except MemoryError:
+        # It is printed only once the frames that hold the memory are gone.
+        message = _NO_MEMORY
     except ReportedError:
-        pass
+        message = ""
+    sys.stderr.write(message)
     return 1
 
 
+_NO_MEMORY = f"ptoas: {OUT_OF_MEMORY}\n"
+
+
 def _dispatch(arguments: Sequence[str]) -> int:
-    module = _COMMANDS.get(arguments[0]) if arguments else None
+    module = COMMANDS.get(arguments[0]) if arguments else None
     try:
         status: int = import_module(f"{__name__}.{module or 'compile'}").main(arguments[bool(module) :])
     except Answered as answer:
@@ -38,13 +50,4 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
 
 def run() -> NoReturn:
-    """The process's entry point. The IR lives until the end, so collecting garbage or tidying up would be waste."""
-    gc.disable()
-    # Python has no object for a stream that the caller closed.
-    sys.stderr = sys.stderr or StringIO()
-    try:
-        status = main(sys.argv[1:])
-    except KeyboardInterrupt:
-        status = 130
-    sys.stderr.flush()
-    os._exit(status)
+    run_process(main)

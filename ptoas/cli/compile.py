@@ -1,122 +1,61 @@
-"""`ptoas` with no command, which compiles, and `ptoas opt`."""
+"""`ptoas` with no command, which compiles one kernel."""
+
+from __future__ import annotations
 
 import os
-import re
-from argparse import Namespace
-from collections.abc import Sequence
-from typing import NamedTuple
+import sys
 
-from ptoas.cli import flags
-from ptoas.cli.console import compiling
-from ptoas.cli.files import require_other_file, write_output
-from ptoas.cli.syntax import Answered, Parser, refuse
-from ptoas.options import Options
-from ptoas.version import LANGUAGE_VERSION, VERSION
+from ptoas.cli.files import is_same_file, read_bytes, require_other_file, write_output
+from ptoas.cli.outcome import CACHE_VARIABLE, named
 
-REPORTED_VERSION = "PTOAS_REPORTED_VERSION"
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
 
-_DESCRIPTION = """\
-Compiles a PTO kernel to C++ for the PTO-ISA library, to VPTO, the instructions of a5, or to Linx blocks.
-
-other commands, each with a --help of its own:
-  ptoas run      runs a kernel in the simulator
-  ptoas check    proves a kernel's synchronisation, or finds the fault
-  ptoas report   draws a kernel's pipes and memories on a web page
-  ptoas opt      runs single passes
-  ptoas migrate  rewrites retired ops
-  ptoas linx     assembles and disassembles Linx words and objects
-"""
-
-_EPILOG = f"""\
-Flags take one dash or two, and a value after '=' or as the next word. A switch also takes =true or =false.
-Upstream's other flags are ignored if they cannot change the output, and refused if they ask for what is lacking.
-
-examples:
-  ptoas kernel.pto -o kernel.cpp --enable-insert-sync --pto-level=level3 --pto-arch a3
-  ptoas kernel.pto --enable-insert-sync --pto-level=level3 --emit-pto-ir --remarks
-  ptoas kernel.pto --enable-insert-sync --pto-arch=a5 --pto-backend=vpto --emit-vpto
-  ptoas opt kernel.pto -p pto-simplify,pto-insert-sync
-
-environment:
-  {REPORTED_VERSION}  the version that --version starts with, for a front end that demands a newer one
-"""
+    from ptoas.cli.outcome import Outcome
+    from ptoas.cli.request import Request
 
 
-class Request(NamedTuple):
-    input: str
-    output: str
-    options: Options
-    remarks: bool
-    is_object: bool = False
+def main(words: Sequence[str]) -> int:
+    if directory := os.environ.get(CACHE_VARIABLE):
+        return _compile_with_cache(words, directory)
+    return compile_afresh(_request(words))
 
 
-def _make_parser(is_opt: bool) -> Parser:
-    if is_opt:
-        usage = "ptoas opt [INPUT] -p PASSES [options]"
-        parser = Parser(usage, "Runs single passes on PTO IR, and prints the IR.", _EPILOG)
-    else:
-        parser = Parser("ptoas [INPUT] [-o OUTPUT] [options]", _DESCRIPTION, _EPILOG)
-    add = parser.add_argument
-    add("input", nargs="?", default="-", metavar="INPUT", help="a .pto file (default: standard input)")
-    add("-o", dest="output", default="-", metavar="OUTPUT", help="the file to write (default: standard output)")
-    flags.add_target_flags(parser, "ignored here" if is_opt else "level3: the input gives all addresses")
-    if is_opt:
-        add("-p", "--passes", default="", help="the passes to run, separated by commas; a wrong name lists them")
-    else:
-        flags.add_lowering_flags(parser)
-        parser.switch("emit-pto-ir", "print the final tile-level IR instead of C++")
-        parser.switch("emit-vpto", "with --pto-backend=vpto: print the VPTO")
-        parser.switch("emit-linx-object", "with --pto-backend=linx: write an ELF object, as an OUTPUT in .o does")
-    flags.add_insight_flags(parser)
-    add("--version", action="store_true", help="print the language's version and this compiler's")
-    return parser
-
-
-def _version_text() -> str:
-    reported = os.environ.get(REPORTED_VERSION) or LANGUAGE_VERSION
-    if not re.fullmatch(r"[0-9]+(\.[0-9]+)+", reported):
-        refuse(f"{REPORTED_VERSION} must look like 0.61, not {reported!r}")
-    stated = f"; implements {LANGUAGE_VERSION}" * (reported != LANGUAGE_VERSION)
-    return f"ptoas {reported} (Python implementation {VERSION}{stated})\n"
-
-
-def _options(given: Namespace, is_opt: bool) -> Options:
-    if is_opt:
-        return flags.basic_options(given)._replace(passes=given.passes, emit_ir=True)
-    if given.emit_pto_ir and given.emit_vpto:
-        refuse("--emit-pto-ir and --emit-vpto are mutually exclusive")
-    return flags.compile_options(given)._replace(
-        level=given.pto_level or "level2",
-        expand=not given.emit_pto_ir,
-        emit_ir=given.emit_pto_ir,
-        emit_vpto=given.emit_vpto,
-    )
-
-
-def read_command(arguments: Sequence[str]) -> Request:
-    is_opt = bool(arguments) and arguments[0] == "opt"
-    given = _make_parser(is_opt).read(arguments[is_opt:])
-    if given.version:
-        raise Answered(_version_text())
-    options, asks_for_object = _options(given, is_opt), not is_opt and given.emit_linx_object
-    if asks_for_object and (options.backend != "linx" or options.emit_ir):
-        refuse("--emit-linx-object requires --pto-backend=linx, and no other --emit flag")
-    return Request(given.input, given.output, options, given.remarks, asks_for_object or given.output.endswith(".o"))
-
-
-def options_from(words: Sequence[str]) -> Options:
-    """The options that flags alone give. Without a level, the input decides it."""
-    given = _make_parser(is_opt=False).read(words)
-    if (given.input, given.output) != ("-", "-"):
-        refuse("the flags cannot name an input or an output")
-    return _options(given, is_opt=False)._replace(level=given.pto_level)
-
-
-def main(arguments: Sequence[str]) -> int:
-    request = read_command(arguments)
-    if not request.options.emit_ir:
+def compile_afresh(request: Request) -> int:
+    if not request.job.options.emit_ir:
         require_other_file(request.input, request.output)
-    with compiling(request.input, request.options, remarks=request.remarks) as compilation:
-        output = compilation.output(prefers_object=request.is_object)
-    write_output(request.output, output)
+    name, data = read_bytes(request.input)
+    return _deliver(request.job.compile(name, data), name, request.output)
+
+
+def _compile_with_cache(words: Sequence[str], directory: str) -> int:
+    from ptoas.cli.cache import Cache, input_key
+
+    cache, request = Cache(directory), None
+    if (command := cache.command(words)) is None or is_same_file(*command[:2]):
+        request = _request(words)
+        if request.job.has_dumps or is_same_file(request.input, request.output):
+            return compile_afresh(request)
+        command = request.input, request.output, repr(request.job)
+        cache.keep_command(words, *command)
+    source, output, settings = command
+    name, data = read_bytes(source)
+    if (outcome := cache.outcome(key := input_key(settings, name, data))) is None:
+        outcome = (request or _request(words)).job.compile(name, data)
+        cache.keep_outcome(key, outcome)
+    return _deliver(outcome, name, output)
+
+
+def _request(words: Sequence[str]) -> Request:
+    from ptoas.cli.request import read_command
+
+    return read_command(words)
+
+
+def _deliver(outcome: Outcome, name: str, output: str) -> int:
+    sys.stderr.write(named(outcome.messages, name))
+    if outcome.output is None:
+        return 1
+    write_output(output, outcome.output)
     return 0

@@ -7,15 +7,13 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
+from ptoas.cli.errors import ReportedError
 from ptoas.cli.files import read_input, write_output
+from ptoas.cli.startup import import_xdsl
 from ptoas.options import Options
 
 if TYPE_CHECKING:
     from ptoas.pipeline import Compilation
-
-
-class ReportedError(Exception):
-    """The command failed, and has said why."""
 
 
 def write_dump(options: Options, file_name: str, ir: str) -> None:
@@ -30,6 +28,7 @@ def compiling(path: str, options: Options, *, remarks: bool) -> Iterator["Compil
     """Prints the compile's diagnostics at the end. A `CompileError` is printed too, and becomes `ReportedError`."""
     name, text = read_input(path)
     # xDSL takes most of a second to import, which --help, --version and a missing file do without.
+    import_xdsl()
     from ptoas.dialects.diagnostics import CompileError
     from ptoas.pipeline import Compilation
     from ptoas.text.source import Source
@@ -41,6 +40,9 @@ def compiling(path: str, options: Options, *, remarks: bool) -> Iterator["Compil
         compilation.diagnostics.append(error.diagnostic)
         raise ReportedError from error
     finally:
-        for diagnostic in compilation.diagnostics:
-            if remarks or diagnostic.severity != "remark":
-                sys.stderr.write(compilation.source.render(diagnostic))
+        sys.stderr.write(messages(compilation, remarks))
+
+
+def messages(compilation: "Compilation", remarks: bool) -> str:
+    shown = (each for each in compilation.diagnostics if remarks or each.severity != "remark")
+    return "".join(map(compilation.source.render, shown))

@@ -4,27 +4,32 @@ import os
 import stat
 import sys
 from codecs import BOM_UTF8
-from contextlib import suppress
 from io import StringIO
 
 from ptoas.bytecode import MAGIC, BytecodeError
+from ptoas.cli.errors import FileError
+from ptoas.cli.process import cleaning_up
 
 MAX_INPUT_BYTES = 32 << 20
 
 
-class FileError(Exception):
-    """Its text is the whole diagnostic."""
-
-
 def read_input(path: str) -> tuple[str, str]:
-    """The input's name in diagnostics, and its text. That of bytecode has the lines that `ptobc decode` writes."""
+    """The input's name in diagnostics, and its text."""
     name, data = read_bytes(path)
+    return name, input_text(name, data)
+
+
+def input_text(name: str, data: bytes) -> str:
+    """That of bytecode has the lines that `ptobc decode` writes."""
     if not _is_bytecode(name, data):
-        return name, universal_text(_utf8(name, data))
+        return universal_text(_utf8(name, data))
+    from ptoas.cli.startup import import_xdsl
+
+    import_xdsl()
     from ptoas.bytecode.convert import to_text
 
     try:
-        return name, to_text(data, locations=True)
+        return to_text(data, locations=True)
     except BytecodeError as error:
         raise FileError(f"{name}: error: {error}") from error
 
@@ -76,6 +81,10 @@ def is_same_file(first: str, second: str) -> bool:
     return "-" not in (first, second) and all(map(os.path.isfile, (first, second))) and os.path.samefile(first, second)
 
 
+def is_same_path(first: str, second: str) -> bool:
+    return os.path.realpath(first) == os.path.realpath(second)
+
+
 def require_other_file(source: str, output: str) -> None:
     if is_same_file(source, output):
         raise FileError(f"{output}: error: the output would replace the input")
@@ -87,7 +96,9 @@ def write_output(path: str, content: str | bytes | memoryview, *, make_directory
         if path == "-":
             if sys.stdout is None:
                 raise FileError("<stdout>: error: cannot write the output: it is closed")
-            sys.stdout.buffer.write(data)
+            rest = memoryview(data)
+            while rest:  # An unbuffered stream may take only a part.
+                rest = rest[sys.stdout.buffer.write(rest) :]
             sys.stdout.buffer.flush()
             return
         if make_directory:
@@ -110,12 +121,9 @@ def _replace_file(path: str, data: bytes | memoryview) -> None:
         # A rename would also replace a file that may not be written.
         os.close(os.open(target, os.O_WRONLY))
     partial = os.path.join(os.path.dirname(target), f".ptoas-{os.urandom(6).hex()}.tmp")
-    try:
+    with cleaning_up(lambda: os.unlink(partial) if os.path.exists(partial) else None):
         with open(partial, "xb") as file:
             file.write(data)
         if old:
             os.chmod(partial, stat.S_IMODE(old.st_mode))
         os.replace(partial, target)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(partial)

@@ -7,10 +7,10 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ptoas.cli.console import ReportedError
-from ptoas.cli.files import FileError, read_bytes, read_input, require_other_file, universal_text, write_output
+from ptoas.cli.errors import Answered, FileError, ReportedError
+from ptoas.cli.files import read_bytes, read_input, require_other_file, universal_text, write_output
 from ptoas.cli.flags import linx_release
-from ptoas.cli.syntax import Answered, Parser, refuse
+from ptoas.cli.syntax import Parser, refuse
 
 _HELP = """\
 usage: ptoas linx COMMAND ...

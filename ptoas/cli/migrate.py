@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Sequence
 
-from ptoas.cli.files import FileError, read_verbatim, universal_text, write_output
+from ptoas.cli.errors import FileError
+from ptoas.cli.files import read_verbatim, universal_text, write_output
 from ptoas.cli.syntax import Parser, refuse
 from ptoas.text.retired import MalformedOpError, migrate
 

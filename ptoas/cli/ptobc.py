@@ -1,13 +1,15 @@
 """The `ptobc` command. Its arguments, variables and exit statuses are upstream's."""
 
-import gc
 import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 from ptoas.bytecode import BytecodeError
-from ptoas.cli.files import FileError, read_bytes, read_verbatim, require_other_file, universal_text, write_output
+from ptoas.cli.errors import OUT_OF_MEMORY, FileError
+from ptoas.cli.files import read_bytes, read_verbatim, require_other_file, universal_text, write_output
+from ptoas.cli.process import run_process
+from ptoas.cli.startup import import_xdsl
 
 _USAGE = """\
 usage: ptobc encode INPUT.pto -o OUTPUT.ptobc
@@ -38,6 +40,9 @@ def main(arguments: Sequence[str]) -> int:
     except FileError as error:
         print(f"ERROR: {error}", file=sys.stderr)
         return 1
+    except MemoryError:
+        print(f"ERROR: ptobc: {OUT_OF_MEMORY}", file=sys.stderr)
+        return 1
     return 0
 
 
@@ -65,6 +70,7 @@ def _is_on(switch: str) -> bool:
 def _encoded(path: str) -> bytes:
     name, text = read_verbatim(path)
     # These import xDSL, which --help and a missing file do without.
+    import_xdsl()
     from ptoas.bytecode.convert import to_bytecode
     from ptoas.dialects.diagnostics import CompileError
     from ptoas.text.source import Source
@@ -78,6 +84,7 @@ def _encoded(path: str) -> bytes:
 
 def _decoded(path: str) -> str:
     name, data = read_bytes(path)
+    import_xdsl()
     from ptoas.bytecode.convert import to_text
 
     try:
@@ -89,11 +96,7 @@ def _decoded(path: str) -> str:
 
 
 def run() -> NoReturn:
-    gc.disable()
-    try:
-        sys.exit(main(sys.argv[1:]))
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_process(main)
 
 
 if __name__ == "__main__":

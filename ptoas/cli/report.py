@@ -1,12 +1,12 @@
 """The `ptoas report` command."""
 
 import gc
-import os
 from collections.abc import Sequence
 
 from ptoas.cli import flags
 from ptoas.cli.console import compiling
-from ptoas.cli.files import FileError, is_same_file, require_other_file, write_output
+from ptoas.cli.errors import FileError
+from ptoas.cli.files import is_same_file, is_same_path, require_other_file, write_output
 from ptoas.cli.progress import progress_line
 from ptoas.cli.simulate import add_launch_flags, read_arguments
 from ptoas.cli.syntax import Parser, refuse
@@ -30,7 +30,7 @@ def _require_separate_files(inputs: Sequence[str], page: str, trace: str | None)
     for output in filter(None, (page, trace)):
         for each in inputs:
             require_other_file(each, output)
-    if trace and (os.path.realpath(page) == os.path.realpath(trace) or is_same_file(page, trace)):
+    if trace and (is_same_path(page, trace) or is_same_file(page, trace)):
         raise FileError(f"{trace}: error: the trace would replace the page")
 
 

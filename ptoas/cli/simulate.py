@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 from ptoas.cli import flags, linx
 from ptoas.cli.console import compiling
-from ptoas.cli.files import FileError, read_bytes, write_output
+from ptoas.cli.errors import FileError
+from ptoas.cli.files import read_bytes, write_output
 from ptoas.cli.progress import progress_line
 from ptoas.cli.syntax import Parser, refuse
 from ptoas.options import LinxOptions, Options

@@ -5,16 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
+from ptoas.cli.errors import Answered, UsageError
+
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _NEGATIVE_NUMBER = re.compile(r"-(\.?\d.*|inf|nan)", re.IGNORECASE)
-
-
-class UsageError(Exception):
-    """Its text is the whole diagnostic."""
-
-
-class Answered(Exception):
-    """The command line asks only for this text, as --help does."""
 
 
 def refuse(message: str) -> NoReturn:

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from ptoas.cli import main, upstream_flags
-from ptoas.cli.compile import read_command
+from ptoas.cli.job import Job
+from ptoas.cli.request import read_command
 from ptoas.options import Options
 
 TILE = "!pto.tile_buf<vec, 16x64xf32>"
@@ -65,7 +66,7 @@ def refusal(ptoas):
     ],
 )
 def test_each_spelling_asks_for_the_same(line):
-    assert read_command(line.split()) == ("k.pto", "k.cpp", Options("a5", "level3", insert_sync=True), False, False)
+    assert read_command(line.split()) == ("k.pto", "k.cpp", Job(Options("a5", "level3", insert_sync=True)))
 
 
 @pytest.mark.parametrize(
@@ -84,7 +85,7 @@ def test_each_spelling_asks_for_the_same(line):
     ],
 )
 def test_each_mode_sets_its_options(flags, options):
-    assert read_command(flags.split()).options == options
+    assert read_command(flags.split()).job.options == options
 
 
 @pytest.mark.parametrize("flag", ["--enable-bufid_sync", "--enable-op-fusion"])

@@ -8,7 +8,7 @@ from ptoas.cli import main
 from ptoas.dialects.pto import PTO
 from ptoas.dialects.vpto import VPTO
 from ptoas.lowering.vpto import passes
-from ptoas.pipeline import PASSES
+from ptoas.passes import PASSES
 
 DOCS = Path(__file__).parents[2] / "docs"
 
