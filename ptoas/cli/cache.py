@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import marshal
 import os
 import sys
 from importlib.machinery import PathFinder
@@ -16,14 +17,15 @@ if TYPE_CHECKING:
     from typing import Any
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_NOT_COMPILER = ("__pycache__", "dsl", "mlir", "report", "sim")
+"""Folders that cannot change a compile, as the import contracts hold. Each file looked at slows a hit."""
 
 
 def compiler_stamp() -> str:
     """Changes whenever a file of the compiler is written. It is quick, since it reads none."""
-    return digest(
-        _surroundings(),
-        [(path, (stat := os.stat(path)).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path in _sources(_PACKAGE)],
-    )
+    stats = map(os.stat, paths := list(_sources(_PACKAGE)))
+    times = [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in stats]
+    return digest(_surroundings(), os.fsencode("\0".join(paths)), marshal.dumps(times, 2))
 
 
 def compiler_digest() -> str:
@@ -37,11 +39,11 @@ def _name_and_bytes(path: str) -> tuple[str, bytes]:
 
 
 def _sources(folder: str) -> Iterator[str]:
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name.endswith((".py", ".json")) and not entry.name.startswith("."):
-            yield entry.path
-        elif entry.name != "__pycache__" and entry.is_dir():
-            yield from _sources(entry.path)
+    for name in sorted(os.listdir(folder)):
+        if name.endswith((".py", ".json")) and not name.startswith("."):
+            yield folder + os.sep + name
+        elif name.isidentifier() and name not in _NOT_COMPILER and os.path.isdir(folder + os.sep + name):
+            yield from _sources(folder + os.sep + name)
 
 
 def _surroundings() -> object:

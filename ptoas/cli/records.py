@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import marshal
-from hashlib import blake2b
+from _blake2 import blake2b  # This is hashlib's, whose import would load OpenSSL: a tenth of a cached compile.
 
 from ptoas.cli.files import write_output
 

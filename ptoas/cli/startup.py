@@ -36,10 +36,10 @@ def _compile_each_dataclass_method_once() -> None:
     vars(dataclasses)["exec"] = lambda text, *scopes: exec(code_of(text), *scopes)
 
 
-def _set_metaclass(root: type, metaclass: type) -> None:
+def _set_metaclass(root: type[object], metaclass: type) -> None:
     if type(root) is ABCMeta:
-        root.__class__ = metaclass
-    for subclass in type.__subclasses__(root):
+        root.__class__ = metaclass  # type: ignore[method-assign]
+    for subclass in root.__subclasses__():
         _set_metaclass(subclass, metaclass)
 
 
