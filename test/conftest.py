@@ -1,8 +1,12 @@
 import gc
+import os
 
 from hypothesis import HealthCheck, settings
 
 collect_ignore = ["lit"]
+
+# A developer's own cache would answer in place of the code under test.
+os.environ.pop("PTOAS_CACHE_DIR", None)
 
 # IR is full of cycles, so at the usual threshold much of a run goes on collecting.
 gc.set_threshold(100_000)

@@ -12,18 +12,9 @@ from ptoas.cli import main, upstream_flags
 from ptoas.cli.job import Job
 from ptoas.cli.request import read_command
 from ptoas.options import Options
+from support.commands import TILE, kernel
 
-TILE = "!pto.tile_buf<vec, 16x64xf32>"
 LEVEL3 = "--pto-level=level3"
-COMMAND = [sys.executable, "-m", "ptoas"]
-
-
-def kernel(op=f"pto.tabs ins(%t : {TILE}) outs(%t : {TILE})", address=0):
-    """The op is on line 4."""
-    return (
-        f"func.func @k(%i: i32) {{\n  %a = arith.constant {address} : i64\n"
-        f"  %t = pto.alloc_tile addr = %a : {TILE}\n  {op}\n  return\n}}\n"
-    )
 
 
 @pytest.fixture(autouse=True)
@@ -131,6 +122,13 @@ def test_usage_errors(ptoas, flags, message):
     status, output, errors = ptoas("k.pto", *flags.split())
     assert (status, output) == (1, "")
     assert re.fullmatch(f"ptoas: error: .*{re.escape(message)}.*\n", errors)
+
+
+@pytest.mark.parametrize(("word", "advice"), [("chek", "did you mean 'ptoas check'?"), ("compile", "`ptoas KERNEL`")])
+def test_a_word_that_is_no_command(ptoas, word, advice):
+    status, _, errors = ptoas(word, "k.pto")
+    assert status == 1
+    assert f"'{word}' is neither a file nor a command; {advice}" in errors
 
 
 def test_help(ptoas):
@@ -295,20 +293,3 @@ def test_an_output_keeps_its_link_and_its_mode(ptoas):
     assert ptoas("k.pto", "-o", "k.cpp", LEVEL3) == (0, "", "")
     assert "TABS(" in Path("real.cpp").read_text()
     assert os.stat("real.cpp").st_mode & 0o777 == 0o600
-
-
-def test_a_closed_pipe():
-    reading, writing = os.pipe()
-    os.close(reading)
-    run = subprocess.run([*COMMAND, "k.pto", LEVEL3], stdout=writing, stderr=subprocess.PIPE, text=True)
-    os.close(writing)
-    assert (run.returncode, run.stderr) == (1, "<stdout>: error: cannot write the output: Broken pipe\n")
-
-
-@pytest.mark.parametrize(
-    ("redirection", "status", "errors"),
-    [(">&-", 1, "<stdout>: error: cannot write the output: it is closed\n"), ("2>&-", 0, "")],
-)
-def test_a_closed_stream(redirection, status, errors):
-    run = subprocess.run(["sh", "-c", f'"$@" {redirection}', "sh", *COMMAND, "-h"], capture_output=True, text=True)
-    assert (run.returncode, run.stderr) == (status, errors)
