@@ -113,7 +113,8 @@ class Knowledge:
             self.unfinished[_PASSED_ON, number] &= self.unfinished[pipe]
             return
         if taker:
-            message = f"deadlock: {pipe} takes buffer id {number}, which has been held since {line_of(taker)}"
+            message = f"{pipe} takes buffer id {number}, which has been held since {line_of(taker)}"
+            message = f"deadlock: {message}" if is_own else message
             raise BreachError(Misuse(op, message, _before(op, _release(number, taker)), taker))
         self.held[number] = op
         if op.mode_number == 0:

@@ -3,7 +3,9 @@
 import pytest
 
 from ptoas.lowering.proof.verdicts import Outcome
+from ptoas.sim.launch import Settings
 from support.proving import verdict_of
+from support.simulating import run_error
 
 
 def outcome_of(body):
@@ -38,3 +40,13 @@ def test_a_divisor_that_is_constant_only_if_nothing_wraps_is_not_trusted():
       pto.wait_flag[<PIPE_MTE2>, <PIPE_V>, <EVENT_ID0>]
     }"""
     assert outcome_of(body) is not Outcome.PROVED
+
+
+@pytest.mark.parametrize(("second", "is_deadlock"), [("V", True), ("MTE2", False)])
+def test_check_and_run_agree_on_an_id_that_is_taken_while_held(second, is_deadlock):
+    ops = [f'pto.{action}_buf "PIPE_{pipe}", 3, 0' for action in ("get", "rls") for pipe in ("V", second)]
+    text = "\n".join(["func.func @kernel() {", *ops, "return }"])
+    proved = verdict_of(text, "a5").diagnostic
+    simulated = run_error(text, arch="a5", settings=Settings(races=True))
+    for error in (proved, simulated):
+        assert error.position.line == 3 and ("deadlock" in error.message) is is_deadlock

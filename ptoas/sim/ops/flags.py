@@ -1,7 +1,6 @@
 """Flags, buffer ids and barriers between the pipes of one core."""
 
 from collections import defaultdict, deque
-from typing import NamedTuple
 
 from xdsl.ir import Operation
 
@@ -13,6 +12,8 @@ from ptoas.dialects.pto.target import EVENT_IDS, Pipe
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.events import Signal
 from ptoas.sim.memory import RunError
+
+_TAKEN_HERE = "it is taken here"
 
 
 @simulates(
@@ -96,54 +97,38 @@ def _set_event(core: Core, op: flags.EventIdArraySetOp) -> None:
     core[op.array][_checked_index(core, op)] = core.integer(op.value)
 
 
-class _Claim(NamedTuple):
-    op: Operation
-    behind: set[Pipe]
-    """The pipes that had the id when this one asked for it, and have yet to release it."""
-
-
 class _BufferIds:
     def __init__(self, core: Core) -> None:
         core.at_end.append(self._check_all_released)
-        self.claims: dict[int, dict[Pipe, _Claim]] = defaultdict(dict)
+        self.takers: dict[int, dict[Pipe, Operation]] = defaultdict(dict)
         self.releases: dict[int, dict[Pipe, Signal]] = defaultdict(dict)
         """Each pipe's last release, which covers its earlier ones."""
 
     def get(self, core: Core, op: buffer_ids.BufferIdOp, buffer: int) -> None:
-        claims, pipe, waits = self.claims[buffer], op.holder, op.mode_number == 0
-        # A pipe cannot reach its own release, and while S waits it issues no other pipe's.
-        if waits and (pipe in claims or (claims and pipe is Pipe.S)):
-            raise self._deadlock(core, op, buffer, pipe if pipe in claims else next(iter(claims)))
-        claims[pipe] = _Claim(op, set(claims) if waits else set())
-        for releaser, signal in self.releases[buffer].items():
-            if waits and releaser is not pipe:
-                core.await_signal(pipe, signal)
+        """Only the releases that come earlier in the program are waited for, so two holders get no order."""
+        takers, pipe = self.takers[buffer], op.holder
+        if op.mode_number == 0:
+            if pipe in takers:
+                message = f"is a deadlock: it waits for the buffer id {buffer}, which {pipe} has not released"
+                raise op_error(op, message + core.launch.where(core.id), about(takers[pipe], "note", _TAKEN_HERE))
+            for holder, taker in takers.items():
+                core.fault(op, f"takes the buffer id {buffer}, which {holder} still holds", (taker, _TAKEN_HERE))
+            for releaser, signal in self.releases[buffer].items():
+                if releaser is not pipe:
+                    core.await_signal(pipe, signal)
+        takers[pipe] = op
 
     def release(self, core: Core, op: buffer_ids.BufferIdOp, buffer: int) -> None:
-        claims, pipe = self.claims[buffer], op.holder
-        if pipe in claims and claims[pipe].behind:
-            raise self._deadlock(core, claims[pipe].op, buffer, min(claims[pipe].behind))
-        if claims.pop(pipe, None) is None and op.mode_number == 0:
+        takers, pipe = self.takers[buffer], op.holder
+        if takers.pop(pipe, None) is None and op.mode_number == 0:
             core.fault(op, f"releases the buffer id {buffer}, which {pipe} does not hold")
-        for each in (pipe, *claims) if op.mode_number else (pipe,):
+        for each in (pipe, *takers) if op.mode_number else (pipe,):
             self.releases[buffer][each] = core.post(each)
-        for waiter, claim in claims.items():
-            if pipe in claim.behind:
-                claim.behind.remove(pipe)
-                core.await_signal(waiter, self.releases[buffer][pipe])
-
-    def _deadlock(self, core: Core, op: Operation, buffer: int, holder: Pipe) -> Exception:
-        message = f"is a deadlock: it waits for the buffer id {buffer}, which {holder} has not released"
-        taken = about(self.claims[buffer][holder].op, "note", "it is taken here")
-        return op_error(op, message + core.launch.where(core.id), taken)
 
     def _check_all_released(self, core: Core) -> None:
-        held = [(buffer, claim) for buffer, claims in self.claims.items() for claim in claims.values()]
-        for buffer, claim in held:
-            if claim.behind:
-                raise self._deadlock(core, claim.op, buffer, min(claim.behind))
-        for buffer, claim in held:
-            core.fault(claim.op, f"leaves the buffer id {buffer} held at the end of the kernel")
+        for buffer, takers in self.takers.items():
+            for taker in takers.values():
+                core.fault(taker, f"leaves the buffer id {buffer} held at the end of the kernel")
 
 
 @simulates(buffer_ids.BufferIdOp)
