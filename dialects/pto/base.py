@@ -50,6 +50,8 @@ class PTOOp(LazyFormatOp):
     """The operands to which the op gives an address at run time."""
     HOLDS: ClassVar[tuple[str, ...]] = ()
     """The tiles that stay in use after the op: as long as the tile that it binds or, with none, to the kernel's end."""
+    READS_ONLY_VALID: ClassVar[bool] = False
+    """Whether each input's own valid shape bounds what is read of it. Most ops go by `dst`'s."""
     DERIVES: ClassVar[bool] = False
     """Whether the result is a tile, view or pointer into the memory of the first operand."""
     CORE: ClassVar[KernelKind | None] = None
@@ -114,8 +116,15 @@ class PTOOp(LazyFormatOp):
         """Whether an author may start `dst` on an input, though the planner does not."""
         return False
 
+    def may_leave_place(self, source: SSAValue, arch: Arch) -> bool:
+        """Whether the op, with `dst` on that input, would give the same result as fast with the two apart."""
+        return source in map(self.operand, self.in_place_inputs(arch))
+
     def fills(self, arch: Arch) -> bool:
         return self.FILLS
+
+    def binds(self, value: SSAValue) -> bool:
+        return any(self.operand(name) is value for name in self.BINDS)
 
     def needs_disjoint_tiles(self) -> bool:
         """Whether it is an error, and not only doubtful, if a tile that the op writes overlaps another."""
@@ -215,6 +224,14 @@ def function_of(op: Operation) -> FuncOp | None:
 
 def parent_of(value: SSAValue) -> SSAValue | None:
     return value.owner.parent_value() if isinstance(value.owner, PTOOp) else None
+
+
+def derived_values(value: SSAValue) -> list[SSAValue]:
+    """The value, and all that point into it."""
+    found = [value]
+    for parent in found:
+        found += (each for use in parent.uses for each in use.operation.results if parent_of(each) is parent)
+    return found
 
 
 def functions(module: ModuleOp) -> list[FuncOp]:

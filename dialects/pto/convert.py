@@ -71,6 +71,9 @@ class TCvtOp(ElementwiseOp):
         """A wider dst would overtake the elements that are still to be read."""
         return tile_of(self.dst).element_bytes <= tile_of(self.src).element_bytes
 
+    def may_leave_place(self, source: SSAValue, arch: Arch) -> bool:
+        return True
+
     def print(self, printer: Printer) -> None:
         printer.print_string(" ins(")
         printer.print_list(self.inputs(), printer.print_ssa_value)

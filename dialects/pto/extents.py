@@ -17,6 +17,8 @@ Extent = int | SSAValue | None
 
 
 class _Changes(NamedTuple):
+    unseen: bool
+    """Past a call or control flow, the tile may change under another name."""
     valid_shape: bool
     address: bool
     by_tassign: bool
@@ -24,12 +26,15 @@ class _Changes(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def _changes(value: SSAValue, newest_use: Use | None) -> _Changes:
-    """What the users may do to a tile. A new use comes first in xDSL's list, and so makes this be asked anew."""
+    """What the users may do to a tile. A new use comes first in xDSL's list, and so makes this be asked anew.
+
+    A view has an address and a valid shape of its own, so its users do not count.
+    """
     users = [use.operation for use in value.uses]
     return _Changes(
-        # Past a call, control flow or a tassign, the tile may change under another name.
-        any(not isinstance(op, PTOOp) or isinstance(op, SetValidShapeOp | TAssignOp) for op in users),
-        any(op.operand(name) is value for op in users if isinstance(op, PTOOp) for name in op.BINDS),
+        any(not isinstance(op, PTOOp) for op in users),
+        any(isinstance(op, SetValidShapeOp) for op in users),
+        any(op.binds(value) for op in users if isinstance(op, PTOOp) and op.BINDS),
         any(isinstance(op, TAssignOp) for op in users),
     )
 
@@ -40,11 +45,19 @@ def forget_tiles() -> None:
 
 
 def keeps_valid_shape(value: SSAValue) -> bool:
-    return not _changes(value, value.first_use).valid_shape
+    """The result of a tassign is another name for the tile too."""
+    changes = _changes(value, value.first_use)
+    return not (changes.unseen or changes.valid_shape or changes.by_tassign)
+
+
+def may_move(value: SSAValue) -> bool:
+    """Whether the tile may get another address, under this name or another."""
+    changes = _changes(value, value.first_use)
+    return changes.unseen or changes.address
 
 
 def is_rebound(value: SSAValue) -> bool:
-    """Whether an op gives the tile an address at run time."""
+    """Whether an op gives the tile an address at run time, under this name."""
     return _changes(value, value.first_use).address
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import SSAValue
 from xdsl.irdl import opt_prop_def
 
 from ptoas.dialects.pto import rules
@@ -32,6 +33,10 @@ class TFillPadOp(DpsOp):
     def is_in_mat(self) -> bool:
         """There the library only zeroes dst's padding: it never reads src."""
         return tile_of(self.dst).space is Space.MAT
+
+    def may_leave_place(self, source: SSAValue, arch: Arch) -> bool:
+        """In place it only pads, and apart it copies too."""
+        return False
 
     def tied_input(self) -> str:
         return "src" if self.is_in_mat else ""

@@ -178,6 +178,7 @@ class TStoreOp(FixpipeOp):
     """Copies a tile's valid region to a view of global memory, or adds it there."""
 
     name = "pto.tstore"
+    READS_ONLY_VALID: ClassVar = True
     src = tile_operand()
     dst = operand_def(PartitionTensorViewType)
     fp = opt_operand_def(TileBufType)

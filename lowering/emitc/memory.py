@@ -65,7 +65,7 @@ def _declare(writer: Writer, op: allocations.DeclareTileOp) -> None:
 
 
 def _address(writer: Writer, tile: SSAValue) -> str:
-    if isinstance(tile.owner, allocations.AllocOp) and tile.owner.addr and not extents.is_rebound(tile):
+    if isinstance(tile.owner, allocations.AllocOp) and tile.owner.addr and not extents.may_move(tile):
         return writer.operand(tile.owner.addr, Binding.SUM)
     return f"reinterpret_cast<uint64_t>({writer.member(tile, 'data')}())"
 

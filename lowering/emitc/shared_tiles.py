@@ -55,7 +55,7 @@ def _blocks_around(value: SSAValue) -> Iterator[Block]:
 
 def _changes(op: Operation, tile: SSAValue) -> bool:
     if isinstance(op, PTOOp):
-        return isinstance(op, SetValidShapeOp) or any(op.operand(name) is tile for name in op.BINDS)
+        return isinstance(op, SetValidShapeOp) or op.binds(tile)
     return isinstance(op, func.CallOp) and tile_of(tile).valid_shape == (None, None)
 
 

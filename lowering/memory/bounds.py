@@ -13,7 +13,7 @@ from ptoas.dialects.diagnostics import about, op_error
 from ptoas.dialects.pto.allocations import VALID_NAMES, DeclareTileOp, MultiTileGetOp
 from ptoas.dialects.pto.base import PTOOp, arch_of
 from ptoas.dialects.pto.buffers import SubViewOp, storage_of
-from ptoas.dialects.pto.extents import is_rebound, known_valid_shape
+from ptoas.dialects.pto.extents import known_valid_shape, may_move
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe
 from ptoas.dialects.pto.types import tile_of
 from ptoas.lowering.analysis.values import Values
@@ -58,10 +58,8 @@ def _doubts(op: PTOOp, values: Values, arch: Arch) -> Iterator[str]:
         is_unaligned = start.constant % BLOCK_BYTES and not any(step % BLOCK_BYTES for step in start.terms.values())
         if is_unaligned and _pipes_using(op.result, arch) - {Pipe.S}:
             yield f"starts {start.constant % BLOCK_BYTES} bytes into a block, but only the scalar pipe can start there"
-    elif isinstance(op, DeclareTileOp):
-        is_handed_on = any(not isinstance(use.operation, PTOOp) for use in op.result.uses)
-        if not is_rebound(op.result) and not is_handed_on and _pipes_using(op.result, arch):
-            yield "makes a tile that is used, but that no pto.tpop or pto.tassign gives an address"
+    elif isinstance(op, DeclareTileOp) and not may_move(op.result) and _pipes_using(op.result, arch):
+        yield "makes a tile that is used, but that no pto.tpop or pto.tassign gives an address"
 
 
 def _highest(op: Operation, value: SSAValue, values: Values) -> int:

@@ -9,10 +9,11 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.traits import NoMemoryEffect
 
 from ptoas.dialects.pto.allocations import AllocOp
-from ptoas.dialects.pto.base import PTOOp, parent_of
+from ptoas.dialects.pto.base import PTOOp, derived_values, parent_of
 from ptoas.dialects.pto.buffers import SetValidShapeOp
 from ptoas.dialects.pto.dps import DpsOp
 from ptoas.dialects.pto.effects import Element, Role
+from ptoas.dialects.pto.extents import may_move
 from ptoas.dialects.pto.queues import DeclareGlobalOp, HandleOp
 from ptoas.dialects.pto.scalars import LocalArraySetOp, StoreScalarOp
 from ptoas.dialects.pto.target import Arch, Space
@@ -133,7 +134,8 @@ class Dependences:
             if parent := parent_of(value):
                 self._holders[value] = self._holder(parent)
             else:
-                self._holders[value] = value if isinstance(value.owner, AllocOp) and not _escapes(value) else None
+                is_private = isinstance(value.owner, AllocOp) and not any(map(may_move, derived_values(value)))
+                self._holders[value] = value if is_private else None
         return self._holders[value]
 
 
@@ -156,16 +158,3 @@ class _History:
 
 def _has_state(value: SSAValue) -> bool:
     return isinstance(value.type, TileBufType | LocalArrayType) or isinstance(value.owner, DeclareGlobalOp)
-
-
-def _escapes(tile: SSAValue) -> bool:
-    """Whether control flow or a call gives the tile, or a view of it, another name, or an op moves it."""
-    pending = [tile]
-    while pending:
-        value = pending.pop()
-        for user in (use.operation for use in value.uses):
-            if not isinstance(user, PTOOp) or any(user.operand(name) is value for name in user.BINDS):
-                return True
-            if user.parent_value() is value:
-                pending += user.results
-    return False

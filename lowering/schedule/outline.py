@@ -9,11 +9,10 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ptoas.dialects.pto.allocations import AllocTileOp
 from ptoas.dialects.pto.attributes import KernelKind
-from ptoas.dialects.pto.base import PTOOp, kernel_kind, parent_of
+from ptoas.dialects.pto.base import PTOOp, derived_values, kernel_kind
 from ptoas.dialects.pto.buffers import SetValidShapeOp, SubViewOp, storage_of
 from ptoas.dialects.pto.effects import Access, Kind, Padded, Phase, Role
 from ptoas.dialects.pto.target import Arch, Pipe, Space
-from ptoas.dialects.pto.transfers import TStoreOp
 from ptoas.dialects.pto.types import TileBufType, tile_of
 from ptoas.lowering.analysis.flow import merged
 from ptoas.lowering.analysis.footprints import EVERYWHERE, Footprints, is_global
@@ -136,7 +135,7 @@ class Outline:
             low, high = (base, base) if isinstance(base, int) else self.values.range(base)
             self.kept[space].append(Range(low, high + size - 1))
         if isinstance(op, AllocTileOp) and op.addr and op.tile.space in MOVABLE_SPACES:
-            names = _names(op.result)
+            names = derived_values(op.result)
             start = self.values.of(op.addr).value
             if start is not None and all(self._is_plain(use.operation, name) for name in names for use in name.uses):
                 self.homes[op] = Range(start, start + op.size_bytes - 1)
@@ -235,7 +234,7 @@ class Outline:
 
     def _keeps_to_valid(self, touch: Touch, extents: Extents, phase: Phase) -> bool:
         """Whether an op reads only an input's valid elements. Most go by their output's valid shape."""
-        if isinstance(touch.op, TStoreOp):
+        if touch.op.READS_ONLY_VALID:
             return True
         output = touch.op.operand("dst")
         if phase.kind is not Kind.STREAM or output is None or not _is_tile(output):
@@ -262,14 +261,6 @@ def _is_tile(value: SSAValue) -> bool:
 def _is_resized_in_another_block(tile: SSAValue) -> bool:
     users = (use.operation for use in tile.uses)
     return any(isinstance(op, SetValidShapeOp) and op.parent is not tile.owner.parent for op in users)
-
-
-def _names(tile: SSAValue) -> list[SSAValue]:
-    """The tile, and all that are derived from it."""
-    names = [tile]
-    for name in names:
-        names += (each for use in name.uses for each in use.operation.results if parent_of(each) is name)
-    return names
 
 
 def _repeated(mask: int, count: int, pitch: int) -> int:

@@ -10,9 +10,7 @@ from typing import NamedTuple
 from xdsl.utils.disjoint_set import DisjointSet
 
 from ptoas.dialects.pto.allocations import AllocTileOp
-from ptoas.dialects.pto.convert import TCvtOp
 from ptoas.dialects.pto.effects import Role
-from ptoas.dialects.pto.fillpad import TFillPadOp
 from ptoas.dialects.pto.target import Space, alignment
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.schedule.outline import Choice, Loop, Node, Outline, Region, Step, Touch
@@ -177,13 +175,10 @@ class _Flow:
 
     def _may_part(self, first: Touch, second: Touch) -> bool:
         """Whether an op that works in place gives the same result, as fast, from one tile into another."""
-        op = first.op
         if not self._splits_in_place or {first.role, second.role} != {Role.READ, Role.WRITE}:
             return False
-        if first.start != second.start or isinstance(op, TFillPadOp):
-            return False
         source = first.tile if first.role is Role.READ else second.tile
-        return isinstance(op, TCvtOp) or source in map(op.operand, op.in_place_inputs(self._arch))
+        return first.start == second.start and first.op.may_leave_place(source, self._arch)
 
 
 def _unswept(live: _Live, loop: Loop) -> _Live:

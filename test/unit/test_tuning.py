@@ -16,7 +16,9 @@ from ptoas.lowering.proof.verdicts import Outcome, Verdict
 from ptoas.lowering.schedule import search
 from ptoas.lowering.schedule.dependences import Dependences
 from ptoas.lowering.schedule.estimate import Estimator
+from ptoas.lowering.schedule.outline import Outline
 from ptoas.lowering.schedule.reorder import reorder
+from ptoas.lowering.schedule.webs import find_webs
 from ptoas.options import Options
 from ptoas.pipeline import Compilation
 from ptoas.sim.launch import Settings
@@ -301,3 +303,17 @@ def test_a_remark_blames_the_memory_only_if_it_is_full():
 def test_a_remark_names_a_step_that_only_a_run_gives():
     text = copying_loop().replace("step %step", "step %m")
     assert any("the loop's step is not a constant" in each for each in lowered(text, tune=True)[1])
+
+
+def test_an_op_of_one_row_reads_what_lies_under_an_input_with_no_valid_row():
+    some, row = "!pto.tile_buf<vec, 8x64xf32, valid=?x64>", "!pto.tile_buf<vec, 8x64xf32, valid=1x64>"
+    text = kernel(
+        "%rows = arith.remui %n, %c8 : index",
+        f"%some = pto.alloc_tile addr = %at_a valid_row = %rows : {some}",
+        f"%row = pto.alloc_tile addr = %at_b : {row}",
+        op("tload", "x", "a"),
+        f"pto.texpands ins(%one : f32) outs(%some : {some})",
+        f"pto.tabs ins(%some : {some}) outs(%row : {row})",
+    )
+    first, _ = find_webs(Outline(functions(parse(text, "a3"))[0], Arch.A3), splits_in_place=True)
+    assert [touch.op.name for touch in first.touches] == ["pto.tload", "pto.texpands", "pto.tabs"]
