@@ -124,7 +124,6 @@ class VectorOp(DpsOp):
 
     PIPE: ClassVar[Pipe | None] = Pipe.V
     KIND: ClassVar[Kind] = Kind.STREAM
-    FILLS: ClassVar[bool] = True
     READS: ClassVar[tuple[str, ...]] = ("src", "src0", "src1")
     SCRATCH: ClassVar[tuple[str, ...]] = ("tmp",)
     SCRATCH_ON_A5: ClassVar[bool] = False

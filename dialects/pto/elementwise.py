@@ -49,6 +49,7 @@ def require_scalar_like(scalar: SSAValue, tile: SSAValue) -> None:
 
 
 class ElementwiseOp(VectorOp):
+    FILLS: ClassVar[bool] = True
     TAKES_TMP: ClassVar[bool] = False
     """Whether the library has no form without a `tmp` tile. `a3_scratch` gives the one that a3 needs."""
     SCALAR_LOOP_ON_A3: ClassVar[bool] = False

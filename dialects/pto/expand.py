@@ -60,6 +60,7 @@ class _BroadcastOp(ReshapingOp):
     dst = tile_operand()
     INS: ClassVar[tuple[str, ...]] = ("src",)
     KIND: ClassVar[Kind] = Kind.STREAM
+    FILLS: ClassVar[bool] = True
     DTYPES: ClassVar[DTypes] = COPYABLE
 
 
@@ -115,6 +116,7 @@ class RowExpandOp(ReshapingOp):
     dst = tile_operand()
     INS: ClassVar[tuple[str, ...]] = ("src0", "src1", "tmp")
     KIND: ClassVar[Kind] = Kind.STREAM
+    FILLS: ClassVar[bool] = True
     DTYPES: ClassVar[DTypes] = NUMBERS
     TAKES_ANY_SHAPES: ClassVar[bool] = False
     """Whether upstream lets sources through that are not one of each kind."""
@@ -232,6 +234,7 @@ class ColExpandOp(VectorOp):
     dst = tile_operand()
     INS: ClassVar[tuple[str, ...]] = ("src0", "src1")
     IN_PLACE: ClassVar[tuple[str, ...]] = ("src0",)
+    FILLS: ClassVar[bool] = True
     DTYPES: ClassVar[DTypes] = NUMBERS
 
     def check_form(self, arch: Arch) -> None:

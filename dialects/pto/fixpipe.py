@@ -122,6 +122,11 @@ class TileMoveOp(FixpipeOp):
         halves = (AccToVecMode.DualModeSplitM, AccToVecMode.DualModeSplitN)
         return self.accToVecMode is not None and self.accToVecMode.data in halves
 
+    @property
+    def goes_to_a_vector_core(self) -> bool:
+        """Such a move fills no tile: there are two of those cores, and it writes on only one, or half on each."""
+        return self.route == ACC_TO_VEC
+
     def routes(self, arch: Arch) -> list[Route]:
         return [route for route in _PIPES if arch is Arch.A5 or route != VEC_TO_MAT]
 

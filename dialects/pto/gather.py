@@ -168,6 +168,7 @@ class TGatherBOp(ReshapingOp):
     offsets = tile_operand()
     dst = tile_operand()
     INS: ClassVar = ("src", "offsets")
+    FILLS: ClassVar = True
     READS: ClassVar = INS
     PADDED: ClassVar = INS
     DTYPES: ClassVar = DTypes("i8 i16 i32 f16 bf16 f32", a5_also="f8 hif8")

@@ -56,6 +56,7 @@ class TTriOp(ReshapingOp):
     upperOrLower = opt_prop_def(IntegerAttr[I32])
     INS: ClassVar = ("diagonal",)
     INNER_ATTRIBUTES: ClassVar = ("upperOrLower",)
+    FILLS: ClassVar = True
     DTYPES: ClassVar = NUMBERS_AND_BF16
 
     @property
@@ -81,6 +82,7 @@ class TRandomOp(ReshapingOp):
     rounds = opt_prop_def(IntegerAttr[I32])
     INS: ClassVar = ("key0", "key1", "counter0", "counter1", "counter2", "counter3")
     INNER_ATTRIBUTES: ClassVar = ("rounds",)
+    FILLS: ClassVar = True
     DTYPES: ClassVar = DTypes("i32")
 
     @property

@@ -135,7 +135,7 @@ class TMovOp(TileMoveOp):
         if self.tmp:
             (rows, cols), dst = known_valid_shape(self.src), tile_of(self.dst)
             return self.groups_rows and (rows or 0) * (cols or 0) >= dst.rows * dst.cols
-        return self.source is Space.MAT or (not self.is_split and tile_covers(self.src, self.dst))
+        return self.source is Space.MAT or (not self.goes_to_a_vector_core and tile_covers(self.src, self.dst))
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

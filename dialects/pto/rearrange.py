@@ -113,7 +113,6 @@ class TConcatIdxOp(ReshapingOp):
     INS: ClassVar = ("src0", "src1", "src0Idx", "src1Idx")
     READS: ClassVar = INS
     PADDED: ClassVar = ("src0", "src1")
-    FILLS: ClassVar = False
 
     def check_form(self, arch: Arch) -> None:
         rules.row_major(self, *self.INS, "dst")

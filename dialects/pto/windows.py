@@ -115,7 +115,7 @@ class TExtractOp(WindowOp):
         self.check_window("reads", dst.shape, "src")
 
     def fills(self, arch: Arch) -> bool:
-        return not self.is_split
+        return not self.goes_to_a_vector_core
 
 
 class TInsertOp(WindowOp):

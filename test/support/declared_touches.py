@@ -1,4 +1,4 @@
-"""Holds each op's `phases` against what it does in the simulator, since sync insertion and the prover trust them."""
+"""Holds each op's `phases` and `fills` against what it does in the simulator, since the analyses trust them."""
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -36,6 +36,20 @@ class DeclaredTouches(Observer):
             if (stray := _first_stray_byte(core, region, allowed)) is not None:
                 verb = "reads" if role is Role.READ else "writes"
                 raise AssertionError(f"{work.op.name} {verb} byte {stray} of {region.memory.name}, undeclared")
+        if accesses and work.op.fills(core.arch):
+            _require_filled(core, work.op, accesses)
+
+
+def _require_filled(core, op, accesses):
+    """Bytes that the op takes as input are alive up to it whatever it claims, so it may leave those as they are."""
+    outputs = [*map(op.operand, op.WRITES)]
+    written = [region for region, role in core.touches if role is Role.WRITE]
+    read = [region for region, _ in core.declared(each for each in accesses if each.role is Role.READ)]
+    for tile in (core.tile(each.value) for each in accesses if each.role is Role.WRITE and each.value in outputs):
+        for piece in tile.pieces(tile.valid):
+            covering = [region for region in written + read if region.memory is tile.memory]
+            if (kept := _first_byte_outside(piece.region, covering)) is not None:
+                raise AssertionError(f"{op.name} claims to fill its tile, but leaves byte {kept} of {tile.memory.name}")
 
 
 def _first_stray_byte(core, region, targets):
@@ -43,12 +57,16 @@ def _first_stray_byte(core, region, targets):
         return None
     # On a5 an operand may stand for the same bytes on another core of the block.
     declared = [
-        Bytes.of(each)
+        each
         for target in targets
         for each in _regions(core, target)
         if each.memory is region.memory or each.memory.space is region.memory.space is not Space.GM
     ]
-    touched = Bytes.of(region)
+    return _first_byte_outside(region, declared)
+
+
+def _first_byte_outside(region, others):
+    touched, declared = Bytes.of(region), list(map(Bytes.of, others))
     end = region.hull[1]
     if touched in declared or any(
         not each.form.axes and each.start <= touched.start and end <= each.start + each.form.length for each in declared

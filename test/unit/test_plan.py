@@ -281,3 +281,21 @@ def test_given_addresses_that_overlap_wrongly_draw_a_warning(op, offset, message
     )
     found = warnings_of(text.replace("T", "!pto.tile_buf<vec, 32x32xf32>"))
     assert [message in each for each in found] == [True] * bool(message)
+
+
+@pytest.mark.parametrize("has_sections", [False, True])
+@pytest.mark.parametrize("move", ["tmov ins(%sum : {acc})", "textract ins(%sum, %c0, %c0 : {acc}, index, index)"])
+def test_a_move_to_one_vector_core_leaves_the_others_tile_alive(move, has_sections):
+    vec = "!pto.tile_buf<vec, 16x16xf32>"
+    acc = "!pto.tile_buf<acc, 16x16xf32, blayout=col_major, slayout=row_major, fractal=1024>"
+    mode = "{accToVecMode = #pto.acc_to_vec_mode<single_mode_vec1>}"
+    parts = [
+        ("vector", f"pto.texpands ins(%x : f32) outs(%kept : {vec}) {filled('all_of_vec', tile(248))}"),
+        ("cube", f"pto.{move.format(acc=acc)} outs(%kept : {vec}) {mode}"),
+        ("vector", added("kept", "kept", vec)),
+    ]
+    text = kernel(
+        f"%c0 = arith.constant 0 : index %sum = pto.alloc_tile : {acc} %kept = pto.alloc_tile : {vec}",
+        *(f"pto.section.{kind} {{ {ops} }}" if has_sections else ops for kind, ops in parts),
+    )
+    assert "vec overflow" in error_of(text, **PLANNED, arch="a5").message

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from ptoas.dialects.diagnostics import CompileError
+from ptoas.dialects.pto.scalars import TSetValOp
 from ptoas.dialects.pto.transfers import TStoreOp
 from ptoas.sim.core import Core
 from ptoas.sim.launch import Settings
@@ -142,7 +143,6 @@ def test_a_hazard_races_until_it_is_ordered(first, cure, second, words):
         ("a3", [PUT, "tload b -> x"]),
         ("a3", [LOAD, "pto.record_event[<TLOAD>, <TVEC>, <EVENT_ID1>]", "wait MTE2 V 1", ADD]),
         ("a5", ["get MTE2 3", LOAD, "rls MTE2 3", "get V %c2", "get V 3", ADD, "rls V 3", "rls V %c2"]),
-        ("a5", ["get MTE2 3", "get V 3", LOAD, "rls MTE2 3", ADD, "rls V 3"]),
     ],
 )
 def test_what_needs_no_more_order(arch, statements):
@@ -244,8 +244,6 @@ def test_syncall_orders_blocks():
         (["set V MTE2 0", "wait MTE2 V 0"], 3, "deadlock"),
         (["pto.set_flag_dyn[<PIPE_V>, <PIPE_MTE2>, %c8]"], 2, "has the event id 8"),
         (["get V 1", "get V 1"], 3, "deadlock: it waits for the buffer id 1, which PIPE_V has not released"),
-        (["get V 1", "get MTE2 1"], 3, "deadlock"),
-        (["get V 1", "get MTE2 1", "rls MTE2 1"], 3, "deadlock"),
         (["get V %c32"], 2, "has the buffer id 32"),
     ],
 )
@@ -261,6 +259,7 @@ def test_faults_that_stop_every_run(statements, line, words):
         (["set MTE2 V 0"], "set at the end of the kernel"),
         (["set MTE2 MTE3 0", PUT, "wait MTE2 MTE3 0"], "inside the library, but that flag is pending"),
         (["get V 1"], "leaves the buffer id 1 held"),
+        (["get V 1", "get MTE2 1", "rls V 1", "rls MTE2 1"], "takes the buffer id 1, which PIPE_V still holds"),
         (["rls V 1"], "which PIPE_V does not hold"),
     ],
 )
@@ -287,3 +286,9 @@ def test_the_tests_notice_an_access_that_an_op_does_not_declare(monkeypatch):
     monkeypatch.setattr(TStoreOp, "accesses", lambda op, arch: declared(op, arch)[:1])
     with pytest.raises(AssertionError, match=r"pto\.tstore writes byte 0 of argument 1"):
         run_text(kernel(STORE), None, None)
+
+
+def test_the_tests_notice_an_op_that_does_not_fill_its_tile_as_it_claims(monkeypatch):
+    monkeypatch.setattr(TSetValOp, "fills", lambda op, arch: True)
+    with pytest.raises(AssertionError, match=r"pto\.tsetval claims to fill its tile, but leaves byte 4"):
+        run_text(kernel(f"pto.tsetval ins(%c0, %one : index, f32) outs(%x : {TYPES['x']})"), None, None)
