@@ -51,6 +51,10 @@ class NotDecidedError(KernelError):
     """`check` found neither a proof nor a fault."""
 
 
+class LaunchError(KernelError):
+    """The fault is in the arguments of a run. This is for the DSL, which then points at the call."""
+
+
 class KernelWarning(UserWarning):
     """A warning of the compiler or the simulator."""
 
@@ -88,13 +92,17 @@ def run(
 ) -> None:
     """Runs a kernel in the simulator. Its arrays are changed in place."""
     from ptoas.running import runner
+    from ptoas.sim.arguments import ArgumentError
     from ptoas.sim.launch import Settings
 
     if blocks < 1:
         raise ValueError(f"blocks must be at least 1, not {blocks}")
     with _compiling(kernel, _options(flags)) as compilation:
         launch = runner(compilation, entry)
-        launch(arguments, Settings(blocks, compilation.backend, races, sys.stdout))
+        try:
+            launch(arguments, Settings(blocks, compilation.backend, races, sys.stdout))
+        except ArgumentError as error:
+            raise _failure(LaunchError, compilation, [error.diagnostic]) from None
 
 
 class _OfModule(Compilation):

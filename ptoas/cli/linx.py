@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from ptoas.cli.errors import Answered, FileError, ReportedError
 from ptoas.cli.files import read_bytes, read_input, require_other_file, universal_text, write_output
 from ptoas.cli.flags import linx_release
-from ptoas.cli.syntax import Parser, refuse
+from ptoas.cli.syntax import Parser, did_you_mean, refuse
 
 _HELP = """\
 usage: ptoas linx COMMAND ...
@@ -28,7 +28,8 @@ def main(arguments: Sequence[str]) -> int:
     if arguments and arguments[0] in ("-h", "--help", "-help"):
         raise Answered(_HELP)
     if not arguments or arguments[0] not in commands:
-        refuse(f"linx takes one of the commands {', '.join(commands)}")
+        hint = did_you_mean(arguments[0], commands) if arguments else ""
+        refuse(f"linx takes one of the commands {', '.join(commands)}{hint}")
     commands[arguments[0]](arguments[1:])
     return 0
 

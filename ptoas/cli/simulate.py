@@ -70,7 +70,8 @@ def _read_array(path: str) -> "Argument":
                 return bytearray(file.read())
             return np.asarray(np.lib.format.read_array(file), order="C")
     except OSError as error:
-        raise FileError(f"{path}: error: cannot read the argument: {error.strerror}") from error
+        hint = "; arguments go by position, without their names" * ("=" in path)
+        raise FileError(f"{path}: error: cannot read the argument: {error.strerror}{hint}") from error
     except Exception as error:  # NumPy evaluates the header as Python, which can fail in many ways.
         hint = "; save a narrow float as .view(np.uint8)" * ("descr" in str(error))
         raise FileError(f"{path}: error: cannot read the array: {error}{hint}") from error

@@ -2,7 +2,7 @@
 
 import argparse
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NoReturn
 
 from ptoas.cli.errors import Answered, UsageError
@@ -42,7 +42,16 @@ class Parser(argparse.ArgumentParser):
         end = words.index("--") if "--" in words else len(words)
         if not {"-h", "--help"}.isdisjoint(words[:end]):
             raise Answered(self.format_help())
-        return self.parse_args(sorted(words[:end], key=_is_positional) + words[end:])
+        given, extra = self.parse_known_args(sorted(words[:end], key=_is_positional) + words[end:])
+        if extra:
+            refuse(f"'{extra[0]}' is one argument too many; the usage is: {self.usage}")
+        return given
+
+    def _check_value(self, action: argparse.Action, value: object) -> None:
+        if action.choices is not None and value not in action.choices:
+            choices = [str(choice) for choice in action.choices]
+            found = f"invalid choice: '{value}' (choose from {', '.join(choices)})"
+            refuse(f"{action.option_strings[0]}: {found}{did_you_mean(str(value), choices)}")
 
 
 def _is_positional(word: str) -> bool:
@@ -95,15 +104,28 @@ def _pass_over(typed: str, given: str | None, words: Iterator[str], parser: Pars
     elif name in upstream.IGNORED_VALUES:
         value, choices = _value(flag, given, words), upstream.IGNORED_VALUES[name]
         if choices and value not in choices:
-            refuse(f"{flag} takes one of {', '.join(choices)}, not '{value}'")
+            refuse(f"{flag} takes one of {', '.join(choices)}, not '{value}'{did_you_mean(value, choices)}")
     elif name in upstream.REFUSED_SWITCHES:
         if _is_on(flag, given):
             refuse(f"{flag} is not supported; {upstream.REFUSED_SWITCHES[name]}")
     elif name in upstream.REFUSED_VALUES:
         refuse(f"{flag} is not supported; {upstream.REFUSED_VALUES[name]}")
     else:
-        from difflib import get_close_matches
+        refuse(f"unknown option '{typed}'" + (_similar_flags(name, parser, upstream.NAMES) or "; see --help"))
 
-        own = [known.lstrip("-") for known in parser._option_string_actions if not known.startswith("--no-")]
-        matches = get_close_matches(name, [*own, *upstream.NAMES], n=1, cutoff=0.75)
-        refuse(f"unknown option '{typed}'; " + (f"did you mean '--{matches[0]}'?" if matches else "see --help"))
+
+def _similar_flags(name: str, parser: Parser, others: Sequence[str]) -> str:
+    from ptoas.dialects.spelling import asking, meant, near
+
+    own = {flag: action for flag, action in parser._option_string_actions.items() if not flag.startswith("--no-")}
+    flags = near(name, [*own, *(f"--{other}" for other in others)]) or meant(name, own)
+    # Other tools say --output for our -o, and -v for our --version.
+    flags = flags or [flag for flag, action in own.items() if name == action.dest]
+    flags = flags or [flag for flag in own if len(name) == 1 and flag.startswith(f"--{name}")]
+    return asking(dict.fromkeys(own[flag].option_strings[0] if flag in own else flag for flag in flags[:3]))
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    from ptoas.dialects.spelling import asking, meant
+
+    return asking(meant(word, choices))

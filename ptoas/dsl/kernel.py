@@ -36,7 +36,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _SYNC_FLAG = re.compile(r"--?enable-[\w-]*sync(-solver)?(=|$)")
-_ABOUT_ARGUMENTS = re.compile(r"argument \d|@.* takes \d+ argument")
 _LAUNCH_KEYWORDS = ("blocks", "races", "flags")
 _CHOICES = {
     "target": ("a2", "a3", "a5"),
@@ -152,10 +151,8 @@ class _Program:
             raise _at_call(f"the number of blocks is one positive integer, not {blocks!r}")
         try:
             api.run(built.module, *arguments, blocks=blocks, races=races, flags=built.flags(flags))
-        except api.KernelError as error:
-            if error.diagnostics and _ABOUT_ARGUMENTS.match(text := error.diagnostics[-1].message):
-                raise _at_call(text) from None
-            raise
+        except api.LaunchError as error:
+            raise _at_call(error.diagnostics[-1].message) from None
 
 
 def _at_call(text: str) -> api.KernelError:

@@ -23,6 +23,10 @@ Argument = Array | bytearray | int | float | np.generic | None
 """For a pointer, an array of its element type or raw bytes. None is as many zeros as the kernel needs."""
 
 
+class ArgumentError(CompileError):
+    """The arguments of a launch do not fit the kernel's parameters."""
+
+
 def find_entry(module: ModuleOp, name: str | None) -> FuncOp:
     defined = {function.sym_name.data: function for function in functions(module) if not function.is_declaration}
     listed = ", ".join(list(defined)[:12]) + ", ..." * (len(defined) > 12) or "none"
@@ -50,14 +54,14 @@ def bind(entry: FuncOp, arguments: Sequence[Argument]) -> list[Pointer | Scalar]
     if len(arguments) != len(entry.args):
         wanted = ", ".join(f"%{each.name_hint or each.index}: {each.type}" for each in entry.args)
         counts = f"{len(entry.args)} argument{'s' * (len(entry.args) != 1)} ({wanted}), not {len(arguments)}"
-        raise CompileError(about(entry, "error", f"@{entry.sym_name.data} takes {counts}"))
+        raise ArgumentError(about(entry, "error", f"@{entry.sym_name.data} takes {counts}"))
     buffers: dict[Hashable, Buffer] = {}
     values = []
     for parameter, argument in zip(entry.args, arguments, strict=True):
         try:
             values.append(_bound(parameter, argument, buffers))
         except ValueError as error:
-            raise CompileError(about(entry, "error", f"{parameter_name(parameter)} {error}")) from None
+            raise ArgumentError(about(entry, "error", f"{parameter_name(parameter)} {error}")) from None
     return values
 
 

@@ -105,3 +105,24 @@ def test_no_guess_is_better_than_a_wild_one(word, choices):
 def test_a_check_of_a_kernel_without_flags_names_the_flag_that_adds_them(capfd):
     assert main(["check", str(SAMPLES[0].with_name("vector_add.pto"))]) == 1
     assert "note: the kernel has no flags; --enable-insert-sync adds them" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("command", "advice"),
+    [
+        ("k.pto --arch=a5", "did you mean '--pto-arch'?"),
+        ("k.pto --output k.cpp", "did you mean '-o'?"),
+        ("k.pto -o2", "did you mean '-O2'?"),
+        ("-v", "did you mean '--version'?"),
+        ("k.pto --vpto-schedular=on", "did you mean '--vpto-scheduler'?"),
+        ("k.pto --vpto-scheduler=analyse", "did you mean 'analyze'?"),
+        ("k.pto --pto-backend=vtpo", "did you mean 'vpto'?"),
+        ("k.pto k.cpp", "'k.cpp' is one argument too many; the usage is: ptoas [INPUT] [-o OUTPUT] [options]"),
+        ("run k.pto -o results", "did you mean '--out'?"),
+        ("run k.pto --out results rows=8", "arguments go by position, without their names"),
+        ("linx diss k.o", "did you mean 'dis'?"),
+    ],
+)
+def test_a_command_line(capfd, command, advice):
+    assert main(command.split()) == 1
+    assert capfd.readouterr().err.rstrip().endswith(advice)
