@@ -1,13 +1,26 @@
-"""Spellings of MLIR's `scf` ops that xDSL does not read.
+"""Spellings of MLIR's `scf` ops that xDSL does not read, or not safely.
 
 The classes here only parse. What they make are xDSL's own ops, which its interpreter looks up by exact class.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from xdsl.dialects import scf
-from xdsl.ir import Block, Dialect
+from xdsl.ir import Block, Dialect, Region, SSAValue
 from xdsl.parser import Parser
+from xdsl.traits import IsTerminator
+
+
+class _ForSyntax(scf.ForOp):
+    create = scf.ForOp.create  # type: ignore[assignment]
+
+    def __new__(cls, start: SSAValue, end: SSAValue, step: SSAValue, carried: Sequence[SSAValue], body: Region) -> Any:
+        """xDSL would add a missing `scf.yield` with its `ImplicitBuilder`, which two threads cannot use at once."""
+        for block in () if carried else body.blocks:
+            if block.last_op is None or not block.last_op.has_trait(IsTerminator):
+                block.add_op(scf.YieldOp())
+        return scf.ForOp(start, end, step, carried, body)
 
 
 class _WhileSyntax(scf.WhileOp):
@@ -44,6 +57,6 @@ class _IndexSwitchSyntax(scf.IndexSwitchOp):
         return op
 
 
-_OWN = {op.name: op for op in (_WhileSyntax, _IndexSwitchSyntax)}
+_OWN = {op.name: op for op in (_ForSyntax, _WhileSyntax, _IndexSwitchSyntax)}
 
 SCF = Dialect("scf", [_OWN.get(op.name, op) for op in scf.Scf.operations])

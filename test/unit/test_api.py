@@ -34,6 +34,11 @@ def test_calls_leave_nothing_behind_and_may_overlap():
     assert module() is None
 
 
+def test_a_compile_does_without_the_implicit_builder_which_is_not_safe_in_threads(monkeypatch):
+    monkeypatch.delattr("xdsl.builder._override_operation_post_init")
+    assert any("for (" in cpp for cpp in [ptoas.compile(kernel, SYNC) for kernel in SAMPLES])
+
+
 def test_check_returns_only_for_a_proof():
     assert ptoas.check(ADD, SYNC) is None
     with pytest.raises(ptoas.KernelError, match="race") as raised:
