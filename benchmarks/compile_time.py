@@ -6,7 +6,8 @@ Each `.pto` file under FOLDER (default: samples/) is compiled as PyPTO would, or
 The import is timed between the compiles, so that both see the same load.
 Times are CPU seconds, user and system together.
 
-Each is compiled once more with the proof switched off, imports included, which shows what the proof adds.
+Each is compiled once more with the proof switched off, imports included, which shows what the proof adds,
+and twice with a cache, the second of which is a hit. An editable install slows Python's start, so time a real one.
 With -O2, each is also compiled with that flag, which gives its cost as a ratio.
 """
 
@@ -16,6 +17,7 @@ import re
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
@@ -23,10 +25,11 @@ from typing import NamedTuple
 
 PTOAS = Path(sysconfig.get_path("scripts"), "ptoas")
 IMPORT = "import xdsl.parser, xdsl.printer, xdsl.dialects.func, xdsl.dialects.arith, xdsl.dialects.scf"
-COMPILES_PER_IMPORT = 5
 WITHOUT_PROOF = """
 import gc
 gc.disable()
+from ptoas.cli.startup import import_xdsl
+import_xdsl()
 from ptoas.cli import run
 from ptoas.lowering.proof.prove import ProveSync
 ProveSync.apply = lambda *_: None
@@ -39,8 +42,8 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def measure(command: list[str | Path]) -> Cost:
-    process = subprocess.Popen(command)
+def measure(command: list[str | Path], cache: str = "") -> Cost:
+    process = subprocess.Popen(command, env=os.environ | {"PTOAS_CACHE_DIR": cache}, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
@@ -49,10 +52,18 @@ def measure(command: list[str | Path]) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)
 
 
-def compile_cost(kernel: Path, command: Sequence[str | Path] = (PTOAS,)) -> Cost:
+def compile_cost(kernel: Path, command: Sequence[str | Path] = (PTOAS,), cache: str = "") -> Cost:
     text = kernel.read_text()
     level = "level2" if "pto.alloc_" in text and not re.search(r"\baddr\s*=", text) else "level3"
-    return measure([*command, kernel, "-o", os.devnull, "--enable-insert-sync", f"--pto-level={level}"])
+    with tempfile.TemporaryDirectory() as out:
+        flags = "-o", Path(out, "kernel.cpp"), "--enable-insert-sync", f"--pto-level={level}"
+        return measure([*command, kernel, *flags], cache)
+
+
+def hit_seconds(kernel: Path) -> float:
+    with tempfile.TemporaryDirectory() as cache:
+        compile_cost(kernel, cache=cache)
+        return compile_cost(kernel, cache=cache).seconds
 
 
 def main() -> None:
@@ -68,18 +79,20 @@ def main() -> None:
     # pip compiles a package's bytecode when it installs it, but not for an editable install.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     compile_cost(files[0], [PTOAS, "-O2"] if options.tunes else [PTOAS])
-    imports, costs, unproved, tuned = [], {}, {}, {}
-    for number, kernel in enumerate(dict.fromkeys([*files[:: options.every], largest])):
-        if number % COMPILES_PER_IMPORT == 0:
-            imports.append(measure([sys.executable, "-c", IMPORT]).seconds)
+    imports, costs, unproved, hits, tuned = [], {}, {}, {}, {}
+    for kernel in dict.fromkeys([*files[:: options.every], largest]):
+        imports.append(measure([sys.executable, "-c", IMPORT]).seconds)
         costs[kernel] = compile_cost(kernel)
-        unproved[kernel] = compile_cost(kernel, [sys.executable, "-c", WITHOUT_PROOF]).seconds
+        unproved[kernel] = compile_cost(kernel, [sys.executable, "-P", "-c", WITHOUT_PROOF]).seconds
+        hits[kernel] = hit_seconds(kernel)
         if options.tunes:
             tuned[kernel] = compile_cost(kernel, [PTOAS, "-O2"]).seconds
     baseline, typical = median(imports), median(cost.seconds for cost in costs.values())
     slowest = max(costs, key=costs.__getitem__)
     print(f"importing xDSL: {baseline:.3f} s (median of {len(imports)})")
     print(f"median compile: {typical:.3f} s (of {len(costs)}), {typical / baseline:.2f} times the import")
+    for label, hit in (("median", median(hits.values())), ("largest", hits[largest])):
+        print(f"{label} cache hit: {hit:.3f} s, {hit / baseline:.3f} times the import")
     added = {kernel: cost.seconds / unproved[kernel] - 1 for kernel, cost in costs.items()}
     print(f"the proof adds: {median(added.values()):.0%} to the median compile, {added[largest]:.0%} to the largest")
     for label, kernel in (("largest", largest), ("slowest", slowest)):
