@@ -147,6 +147,8 @@ def reference(dialect: Dialect, heading: str, uses: dict[str, Examples]) -> str:
 
 def pages() -> dict[Path, str]:
     uses = examples()
+    if lacking := [op.name for dialect, _ in PAGES.values() for op in dialect.operations if op.name not in uses]:
+        raise LookupError(f"test/lit/dialect has no example of {', '.join(lacking)}")
     return {Path(__file__).with_name(name): reference(*page, uses) for name, page in PAGES.items()}
 
 

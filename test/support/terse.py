@@ -7,7 +7,9 @@ A test file may add `types` of its own.
 
 import re
 
-from support.compiling import compile_text, error_of, warnings_of
+from ptoas.dialects.pto.base import PTOOp
+from ptoas.dialects.pto.target import Arch
+from support.compiling import compile_text, error_of, parse, warnings_of
 
 NZ = "blayout=col_major, slayout=row_major"
 TILES = {
@@ -97,6 +99,14 @@ def kernel(case, types=None):
     kind = "".join(f"attributes {{pto.kernel_kind = #pto.kernel_kind<{each}>}}" for each in KINDS if each in prefix)
     text = "\n".join([f"func.func @f({arguments}) {kind} {{", *constants, *ops, "return }"]).replace("$", "%")
     return re.sub(r"!(\w+)\b(?!\.)", lambda alias: known[alias[1]], text), "a5" if "a5" in prefix else "a3"
+
+
+def last_op(case, types=None):
+    """With its arch."""
+    text, arch = kernel(case, types)
+    module = parse(compile_text(text, arch=arch, passes="", emit_ir=True), arch)
+    *_, op = (op for op in module.walk() if isinstance(op, PTOOp))
+    return op, Arch(arch)
 
 
 def subview(offsets, result, valid="", source="t", sizes="8, 64"):

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ptoas.dialects.pto import PTO
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES
+from ptoas.dialects.pto.elementwise import BinaryOp, ScalarOp, UnaryOp
 from ptoas.sim.elements import numpy_dtype
 from ptoas.sim.launch import Settings
 from support.simulating import run_text
@@ -22,6 +24,19 @@ class Vec(NamedTuple):
     """For those that NumPy holds as bits."""
     fields: str = ""
     """More of the type, such as `pad=2`."""
+
+
+def column(*numbers):
+    return Vec(np.resize(np.float32(numbers), (8, 1)), (len(numbers), 1), col_major=True)
+
+
+def with_pattern(op, pattern, axis):
+    return f'pto.{op} ins(%s, {{maskPattern = #pto.mask_pattern<{pattern}>}} : $s, "{axis}") outs(%d : $d)'
+
+
+def plain_elementwise_ops():
+    families = UnaryOp, BinaryOp, ScalarOp
+    return {op.name.removeprefix("pto.") for op in PTO.operations if issubclass(op, families)}
 
 
 def tile_kernel(body, tiles):

@@ -2,10 +2,9 @@
 
 import pytest
 
-from ptoas.dialects.pto.base import PTOOp
-from ptoas.dialects.pto.target import Arch, Pipe
-from support.compiling import compile_text, error_of, parse
-from support.terse import NZ, kernel, partition
+from ptoas.dialects.pto.target import Pipe
+from support.compiling import compile_text, error_of
+from support.terse import NZ, kernel, last_op, partition
 
 SCALES = "16x2x!pto.f8E8M0, slayout=row_major, fractal=32"
 TILES = {
@@ -26,14 +25,6 @@ OWN = {
     "m": "index",
 }
 REPACK = "a5: pto.tmov ins($e : !e, $tmp : !tmp) outs($z : !z)"
-
-
-def last_op(case):
-    text, arch = kernel(case, OWN)
-    *_, op = (
-        op for op in parse(compile_text(text, arch=arch, passes="", emit_ir=True), arch).walk() if isinstance(op, PTOOp)
-    )
-    return op, Arch(arch)
 
 
 def load(sizes, between=""):
@@ -70,7 +61,7 @@ def load(sizes, between=""):
     ],
 )
 def test_fills_only_what_is_surely_overwritten(case, fills):
-    op, arch = last_op(case)
+    op, arch = last_op(case, OWN)
     assert op.fills(arch) is fills
 
 
@@ -96,7 +87,7 @@ def test_fills_only_what_is_surely_overwritten(case, fills):
     ],
 )
 def test_pipes_and_accesses(case, pipe, accesses):
-    op, arch = last_op(case)
+    op, arch = last_op(case, OWN)
     (phase,) = op.phases(arch)
     found = (f"{role.name.lower()} {getattr(target, 'tile', target).name_hint}" for target, role in phase.accesses)
     assert (phase.pipe, ", ".join(found)) == (pipe, accesses)
@@ -107,7 +98,7 @@ def test_pipes_and_accesses(case, pipe, accesses):
     [("tfillpad mat -> mat", "src"), ("tfillpad t -> padded", ""), ("tmatmul.acc acc left right -> acc", "acc_in")],
 )
 def test_what_the_library_takes_to_be_at_the_address_of_dst(case, tied):
-    assert tied == last_op(case)[0].tied_input()
+    assert tied == last_op(case, OWN)[0].tied_input()
 
 
 def repack_at(**addresses):

@@ -2,11 +2,9 @@
 
 import pytest
 
-from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.effects import FlagId, Padded, Role
-from ptoas.dialects.pto.target import Arch, Pipe
-from support.compiling import parse
-from support.terse import kernel
+from ptoas.dialects.pto.target import Pipe
+from support.terse import last_op
 
 TYPES = {
     "long": "!pto.tile_buf<vec, 16x128xf32>",
@@ -35,13 +33,6 @@ def row_maxima(rows):
     return f"{tiles}; pto.trowmax ins(%s, $t : !any_rows, !t) outs(%d : !any_col)"
 
 
-def last_op(case):
-    text, arch = kernel(case, TYPES)
-    module = parse(f'module attributes {{pto.target_arch = "{arch}"}} {{ {text} }}', arch)
-    *_, op = (op for op in module.walk() if isinstance(op, PTOOp))
-    return op, Arch(arch)
-
-
 @pytest.mark.parametrize(
     ("case", "inputs"),
     [
@@ -58,7 +49,7 @@ def last_op(case):
     ],
 )
 def test_only_the_full_size_source_may_share_dst(case, inputs):
-    op, arch = last_op(case)
+    op, arch = last_op(case, TYPES)
     assert op.in_place_inputs(arch) == inputs
 
 
@@ -102,7 +93,7 @@ def test_only_the_full_size_source_may_share_dst(case, inputs):
     ],
 )
 def test_an_op_fills_dst_only_if_it_writes_every_valid_element(case, fills):
-    op, arch = last_op(case)
+    op, arch = last_op(case, TYPES)
     assert op.fills(arch) is fills
 
 
@@ -122,7 +113,7 @@ def test_an_op_fills_dst_only_if_it_writes_every_valid_element(case, fills):
     ],
 )
 def test_pipes(case, pipes):
-    op, arch = last_op(case)
+    op, arch = last_op(case, TYPES)
     assert [pipe.name for pipe in op.pipes(arch)] == pipes.split()
 
 
@@ -143,29 +134,29 @@ def test_pipes(case, pipes):
     ],
 )
 def test_a_scalar_loop_takes_a_flag(case, has_loop):
-    op, arch = last_op(case)
+    op, arch = last_op(case, TYPES)
     assert (FlagId(Pipe.V, Pipe.S, 0) in op.library_flags(arch)) is has_loop
 
 
 @pytest.mark.parametrize(("prefix", "uses_scratch"), [("", True), ("a5: ", False)])
 def test_scratch_counts_whole_and_only_where_it_is_used(prefix, uses_scratch):
-    op, arch = last_op(f"{prefix}trowprod t upper -> col")
+    op, arch = last_op(f"{prefix}trowprod t upper -> col", TYPES)
     assert [target for target, role in op.accesses(arch) if role is Role.SCRATCH] == [Padded(op.tmp)] * uses_scratch
 
 
 @pytest.mark.parametrize("case", ["tgather t ints -> t", "trowargmin long -> col_ints", "tcolargmax t -> row_ints"])
 def test_a5_gets_one_block_for_a_scratch_that_it_does_not_use(case):
-    op, arch = last_op(f"a5: {case}")
+    op, arch = last_op(f"a5: {case}", TYPES)
     assert op.missing_scratch(arch).size_bytes == 32
 
 
 @pytest.mark.parametrize(("bounds", "writers"), [("clamp", [Pipe.MTE2]), ("zero", [Pipe.S, Pipe.MTE2])])
 def test_the_scalar_unit_clears_rows_out_of_bounds(bounds, writers):
-    op, arch = last_op(f"mgather part picks -> t {ROW[:-1]}, gatherOob = #pto<gather_oob {bounds}>}}")
+    op, arch = last_op(f"mgather part picks -> t {ROW[:-1]}, gatherOob = #pto<gather_oob {bounds}>}}", TYPES)
     assert [phase.pipe for phase in op.phases(arch) if (op.dst, Role.WRITE) in phase.accesses] == writers
 
 
 @pytest.mark.parametrize(("dst", "is_padded"), [("turned_t", False), ("part_turned", True)])
 def test_a_transpose_may_write_past_a_smaller_valid_shape(dst, is_padded):
-    op, arch = last_op(f"a5: ttrans t -> {dst}")
+    op, arch = last_op(f"a5: ttrans t -> {dst}", TYPES)
     assert ((Padded(op.dst), Role.WRITE) in op.accesses(arch)) is is_padded

@@ -2,10 +2,8 @@
 
 import pytest
 
-from ptoas.dialects.pto.base import PTOOp
-from ptoas.dialects.pto.target import Arch
-from support.compiling import compile_text, parse
-from support.terse import assert_accepted, assert_doubted, assert_refused, kernel
+from support.compiling import compile_text
+from support.terse import assert_accepted, assert_doubted, assert_refused, kernel, last_op
 
 TILES = {
     "t2": "16x64xf32",
@@ -247,22 +245,15 @@ def test_doubted(case, message):
     assert_doubted(case, message, TYPES)
 
 
-def only_op(case):
-    text, arch = kernel(case, TYPES)
-    module = parse(compile_text(text, arch=arch, passes="", emit_ir=True), arch)
-    (op,) = (op for op in module.walk() if isinstance(op, PTOOp))
-    return op, Arch(arch)
-
-
 @pytest.mark.parametrize(("case", "inputs"), IN_PLACE)
 def test_in_place_inputs(case, inputs):
-    op, arch = only_op(case)
+    op, arch = last_op(case, TYPES)
     assert op.in_place_inputs(arch) == inputs
 
 
 @pytest.mark.parametrize(("case", "fills"), FILLS)
 def test_fills(case, fills):
-    op, arch = only_op(case)
+    op, arch = last_op(case, TYPES)
     assert op.fills(arch) == fills
 
 

@@ -6,7 +6,7 @@ from ml_dtypes import bfloat16, float4_e2m1fn, float8_e4m3fn
 
 from ptoas.dialects.diagnostics import CompileError
 from ptoas.sim.elements import numpy_dtype
-from support.tile_kernels import Vec, run_ops
+from support.tile_kernels import Vec, column, run_ops
 
 INF, NAN, FP4 = np.inf, np.nan, "!pto.f4E2M1x2"
 SCRATCH = "!pto.tile_buf<vec, 1x64xi32>"
@@ -103,10 +103,6 @@ def test_fp4_pairs_are_neighbours_in_memory(col_major):
     )
     assert (after["b"] == tile(packed(values)).data).all()
     assert (after["c"] == tile(values.astype(float4_e2m1fn).astype(bfloat16)).data).all()
-
-
-def column(*numbers):
-    return Vec(np.resize(np.float32(numbers), (8, 1)), (len(numbers), 1), col_major=True)
 
 
 def quantiser_tiles(dtype):

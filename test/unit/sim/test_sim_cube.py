@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 from ptoas.dialects.pto.effects import Role
 from ptoas.sim.events import Observer
 from ptoas.sim.fixpipe import convert_accumulator
+from support.cube_kernels import holding, small, word
 from support.moving import NZ, ZN, ZZ, Kernel, counting, listed
 
 ARCHS = pytest.mark.parametrize("arch", ["a3", "a5"])
@@ -16,21 +17,8 @@ SIGNED = 1 << 46
 E8M0 = "!pto.f8E8M0"
 
 
-def small(*shape, dtype=np.float16, seed=0):
-    return np.random.default_rng([seed, *shape]).integers(-4, 5, shape).astype(dtype)
-
-
 def times(left, right):
     return left.astype(np.float64) @ right.astype(np.float64)
-
-
-def word(factor, offset=0):
-    return int(np.float32(factor).view(np.uint32)) | (offset % 512) << 37
-
-
-def holding(kernel, matrix):
-    """An accumulator with these values."""
-    return kernel.product(np.eye(len(matrix), dtype=matrix.dtype), matrix)
 
 
 @ARCHS

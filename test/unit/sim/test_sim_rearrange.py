@@ -9,7 +9,7 @@ from ptoas.dialects.diagnostics import CompileError
 from ptoas.sim.handles import Pointer
 from ptoas.sim.memory import Buffer
 from ptoas.sim.scattered import regions_at
-from support.tile_kernels import Vec, run_ops
+from support.tile_kernels import Vec, run_ops, with_pattern
 
 
 def counting(rows, cols, dtype=np.float32, start=0):
@@ -65,10 +65,6 @@ def test_gather_counts_along_the_rows_of_src(arch, dtype, index):
 def test_gather_stops_outside_src(index, shown):
     i = np.full((1, 8), index, np.int32)
     stops(f"element {shown} of src, which has 8", GATHER, s=sevens(1, 8), i=i, t=i, d=sevens(1, 8))
-
-
-def with_pattern(op, pattern, axis):
-    return f'pto.{op} ins(%s, {{maskPattern = #pto.mask_pattern<{pattern}>}} : $s, "{axis}") outs(%d : $d)'
 
 
 PATTERNS = [("P0101", 0, 2), ("P1010", 1, 2), ("P0001", 0, 4), ("P0100", 2, 4), ("P1000", 3, 4), ("P1111", 0, 1)]

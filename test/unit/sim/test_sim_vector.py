@@ -8,7 +8,7 @@ import pytest
 from ml_dtypes import bfloat16
 
 from ptoas.dialects.diagnostics import CompileError
-from support.tile_kernels import Vec, run_ops
+from support.tile_kernels import Vec, plain_elementwise_ops, run_ops
 
 SHAPE, VALID, OLD = (8, 32), (5, 19), 99
 SPELLINGS = {np.float32: "f32", np.float16: "f16", bfloat16: "bf16", np.int32: "i32", np.int16: "i16", np.int8: "i8"}
@@ -86,6 +86,10 @@ ELEMENTWISE = [
     ("trem", "ab", np.float32, operator.mod),
     ("trems", "as", np.int16, operator.mod),
 ]
+
+
+def test_each_elementwise_op_has_a_case():
+    assert plain_elementwise_ops() - {case[0] for case in ELEMENTWISE} == set()
 
 
 @pytest.mark.parametrize(("op", "ins", "dtype", "function"), ELEMENTWISE, ids=[case[0] for case in ELEMENTWISE])

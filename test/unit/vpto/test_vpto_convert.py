@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ptoas.dialects.diagnostics import CompileError
 from ptoas.dialects.pto.dtypes import is_integer
 from ptoas.sim.elements import numpy_dtype
-from support.tile_kernels import Vec, run_ops
+from support.tile_kernels import Vec, column, run_ops
 
 FP4 = "!pto.f4E2M1x2"
 TARGETS = {
@@ -135,10 +135,6 @@ def test_4_bit_floats(dtype, pairs, col_major):
         b=tile(np.ones((2, 96), np.uint8), pairs, dtype=dtype),
         c=tile(np.ones_like(values), 2 * pairs),
     )
-
-
-def column(*numbers):
-    return Vec(np.resize(np.float32(numbers), (8, 1)), (len(numbers), 1), col_major=True)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from support.compiling import compile_text, error_of
-from support.cube_kernels import run_on_cube, small
+from support.cube_kernels import holding, run_on_cube, small, word
 from support.moving import NZ, ZN, Kernel, counting, listed
 
 RELU = "reluPreMode = #pto<relu_pre_mode normal_relu>"
@@ -31,10 +31,6 @@ def lowered(kernel):
     return compile_text(kernel.text, arch="a5", backend="vpto", emit_vpto=True, level=None)
 
 
-def word(factor, offset=0):
-    return int(np.float32(factor).view(np.uint32)) | (offset % 512) << 37
-
-
 def open_tile(kernel, space, shape, dtype, *fields, valid):
     """Its valid shape is known only at run time."""
     sizes = []
@@ -55,10 +51,6 @@ def staged(kernel, matrix, layout=NZ, *, by_columns=False, shape=None):
     view = kernel.view(held, matrix.shape, (1, len(matrix)), layout="dn") if by_columns else kernel.view(held)
     tile = kernel.tile("mat", shape or matrix.shape, NAMES[matrix.dtype.type], layout, valid=matrix.shape)
     return kernel.op("tload", view, tile)
-
-
-def holding(kernel, matrix):
-    return kernel.product(np.eye(len(matrix), dtype=matrix.dtype), matrix)
 
 
 @settings(max_examples=16)

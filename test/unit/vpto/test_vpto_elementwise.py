@@ -14,7 +14,7 @@ from ptoas.sim.launch import Settings
 from support.compiling import compile_text, parse
 from support.moving import NZ, Kernel, listed
 from support.simulating import run_text
-from support.tile_kernels import Vec, run_ops, tile_kernel
+from support.tile_kernels import Vec, plain_elementwise_ops, run_ops, tile_kernel
 
 INTEGERS = "i8 ui8 i16 ui16 i32 ui32"
 WORDS = "i16 ui16 i32 ui32"
@@ -142,6 +142,10 @@ def some_tiles(rng, dtype, op="", *, may_be_empty=False):
 def constant(rng, dtype, op=""):
     value, scalar = numbers(rng, 1, dtype, op)[0], dtype.lstrip("u")
     return f"%s = arith.constant {int(value) if 'i' in dtype else f'{float(value):.6f}'} : {scalar}\n", scalar
+
+
+def test_each_elementwise_op_of_a5_has_a_form():
+    assert plain_elementwise_ops() - {op for ops, _, _ in FORMS for op in ops.split()} == {"taddrelu"}
 
 
 @pytest.mark.parametrize(("op", "inputs", "dtypes"), EACH_FORM)

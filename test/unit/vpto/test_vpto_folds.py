@@ -10,7 +10,7 @@ from ptoas.dialects.diagnostics import CompileError
 from ptoas.sim.elements import numpy_dtype
 from ptoas.sim.launch import Settings
 from support.simulating import run_text
-from support.tile_kernels import Vec, tile_kernel
+from support.tile_kernels import Vec, tile_kernel, with_pattern
 
 static_and_dynamic = pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 
@@ -188,10 +188,6 @@ def test_gather_by_indices(rng, dtype, index):
     agree(GATHER, index == "i16", s=src, i=indices, d=vec(rng, dtype, (3, 140)))
 
 
-def by_pattern(op, pattern, axis):
-    return f'pto.{op} ins(%s, {{maskPattern = #pto.mask_pattern<{pattern}>}} : $s, "{axis}") outs(%d : $d)'
-
-
 @static_and_dynamic
 @pytest.mark.parametrize(
     ("dtype", "pattern", "axis", "cols"),
@@ -207,12 +203,12 @@ def by_pattern(op, pattern, axis):
 def test_patterns(rng, dtype, pattern, axis, cols, dynamic):
     step = 4 // pattern.count("1")
     dense, sparse = vec(rng, dtype, (2, cols)), vec(rng, dtype, (2, cols * step) if axis == "row" else (2 * step, cols))
-    agree(by_pattern("tgather", pattern, axis), dynamic, s=sparse, d=dense)
-    agree(by_pattern("tscatter", pattern, axis), dynamic, s=dense, d=sparse)
+    agree(with_pattern("tgather", pattern, axis), dynamic, s=sparse, d=dense)
+    agree(with_pattern("tscatter", pattern, axis), dynamic, s=dense, d=sparse)
 
 
 def test_a_pattern_gathers_in_place(rng):
-    body = by_pattern("tgather", "P1010", "row").replace("%d : $d", "%s : $s")
+    body = with_pattern("tgather", "P1010", "row").replace("%d : $d", "%s : $s")
     agree(body, s=vec(rng, "f32", (3, 256), (3, 256)))
 
 
