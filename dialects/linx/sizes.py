@@ -3,11 +3,22 @@
 from typing import Literal
 
 from ptoas.dialects.linx.releases import IsaError, Release
+from ptoas.dialects.pto.target import ceil_div
 
 Kind = Literal["Local", "Shared"]
 
 _OLD_RANGES = {"Local": (128, 8 << 10), "Shared": (512, 32 << 10)}
 _RANGES = {"Local": (128, 64 << 10), "Shared": (128, 256 << 10)}
+
+CELL_ROWS = {"M16": 16, "M32": 32}
+"""The layouts whose tiles are one row of cells. A cell of the third, N8, has 8 columns."""
+_CELL_BYTES = 128
+
+
+def bytes_in_cells(layout: str, rows: int, cols: int, element_bytes: int) -> int:
+    lines, length = (cols, rows) if layout == "N8" else (rows, cols)
+    in_cell = CELL_ROWS.get(layout, 8)
+    return _CELL_BYTES * ceil_div(lines, in_cell) * ceil_div(length * element_bytes * in_cell, _CELL_BYTES)
 
 
 def legal_sizes(kind: Kind, release: Release) -> list[int]:

@@ -115,6 +115,11 @@ class KernelKind(StrEnum):
     def lacking_pipes(self) -> tuple[Pipe, ...]:
         return (Pipe.V,) if self is KernelKind.Cube else (Pipe.M, Pipe.MTE1, Pipe.FIX)
 
+    @staticmethod
+    def owning(space: Space) -> "KernelKind":
+        """The kind of core that has an on-chip memory."""
+        return KernelKind.Vector if space is Space.VEC else KernelKind.Cube
+
 
 class Event(StrEnum):
     EVENT_ID0 = "EVENT_ID0"

@@ -17,7 +17,7 @@ from ptoas.dialects.pto.dps import print_types, scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes, family
 from ptoas.dialects.pto.elementwise import ElementwiseOp
 from ptoas.dialects.pto.extents import known_valid_shape
-from ptoas.dialects.pto.target import REPEAT_BYTES, Arch
+from ptoas.dialects.pto.target import MOST_REPEATS, REPEAT_BYTES, Arch
 from ptoas.dialects.pto.tile import Tile, shape_text
 from ptoas.dialects.pto.types import TileBufType, element_dtype, tile_of
 
@@ -39,7 +39,6 @@ _MODE_NAMES = {"rmode": "rmode", "satmode": "sat_mode"}
 """For each word of the custom form, the property's name in the generic form."""
 
 _LOW_PRECISION = frozenset({"f8", "hif8", "f4"})
-_MOST_REPEATS = 255
 _WORDS_PER_REPEAT = REPEAT_BYTES // 4
 
 
@@ -128,8 +127,8 @@ class TCvtOp(ElementwiseOp):
         if pair == ("f32", "i16"):
             # Whole repeats go through the scratch a row at a time; the rest of all rows goes at once.
             repeats, rest = divmod(cols * 4, REPEAT_BYTES)
-            all_rests = (min(rows, _MOST_REPEATS) - 1) * storage_of(self.src).cols * 4 + rest if rest else 0
-            return max(min(repeats, _MOST_REPEATS) * REPEAT_BYTES, all_rests)
+            all_rests = (min(rows, MOST_REPEATS) - 1) * storage_of(self.src).cols * 4 + rest if rest else 0
+            return max(min(repeats, MOST_REPEATS) * REPEAT_BYTES, all_rests)
         if pair in (("f16", "i16"), ("f16", "i8")):
             width = min(cols, _WORDS_PER_REPEAT)
             return max(width * 4, 128 + width * 2 if pair[1] == "i8" else 0)

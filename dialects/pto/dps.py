@@ -21,6 +21,13 @@ def tile_operand() -> SSAValue:
     return operand_def(TileBufType)
 
 
+def parse_typed_operand(parser: Parser) -> SSAValue:
+    """`%a : A`"""
+    name = parser.parse_unresolved_operand()
+    parser.parse_punctuation(":", " before the operand's type")
+    return parser.resolve_operand(name, parser.parse_type())
+
+
 def parse_typed_operands(parser: Parser, attributes: dict[str, Attribute] | None = None) -> list[SSAValue]:
     """`%a, %b : A, B`. Some ops have their attributes before the colon."""
     names = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_unresolved_operand)

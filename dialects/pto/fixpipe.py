@@ -5,7 +5,6 @@ from typing import ClassVar
 
 from xdsl.ir import SSAValue
 from xdsl.irdl import opt_prop_def
-from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from ptoas.dialects.pto import attributes as attrs
@@ -41,13 +40,6 @@ _CONVERSIONS = {
     ("f32", True): DTypes("i8", a5_also="f16 bf16 f32 f8 hif8"),
     ("i32", True): DTypes("i8 i16 f16", a5_also="bf16"),
 }
-
-
-def parse_typed_operand(parser: Parser) -> SSAValue:
-    """`%a : A`"""
-    name = parser.parse_unresolved_operand()
-    parser.parse_punctuation(":", " before the operand's type")
-    return parser.resolve_operand(name, parser.parse_type())
 
 
 def print_clause(printer: Printer, lead: str, value: SSAValue | None) -> None:

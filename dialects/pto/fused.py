@@ -11,7 +11,7 @@ from ptoas.dialects.pto.dps import scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import FLOATS, NUMBERS_AND_BF16, DTypes, family
 from ptoas.dialects.pto.effects import Kind
 from ptoas.dialects.pto.elementwise import BinaryOp, ElementwiseOp, ScalarOp, UnaryOp, require_scalar_like
-from ptoas.dialects.pto.target import Arch
+from ptoas.dialects.pto.target import Arch, ceil_div
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import TileBufType, element_dtype, tile_of
 
@@ -155,7 +155,7 @@ class TPReluOp(ElementwiseOp):
 
 
 def _mask_bytes(cols: int) -> int:
-    return -(-cols // 8)
+    return ceil_div(cols, 8)
 
 
 def _check_mask_scratch(tmp: Tile, dst: Tile) -> None:

@@ -11,10 +11,10 @@ from xdsl.printer import Printer
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import SLayout
 from ptoas.dialects.pto.buffers import require_own_pitch
-from ptoas.dialects.pto.dps import tile_operand
+from ptoas.dialects.pto.dps import parse_typed_operand, tile_operand
 from ptoas.dialects.pto.effects import Access, Kind, Phase, Role
 from ptoas.dialects.pto.extents import known_valid_shape, tile_covers
-from ptoas.dialects.pto.fixpipe import TileMoveOp, parse_typed_operand, print_clause
+from ptoas.dialects.pto.fixpipe import TileMoveOp, print_clause
 from ptoas.dialects.pto.modes import MxGroupAxis, MxGroupAxisAttr
 from ptoas.dialects.pto.target import Arch, Pipe, Space, round_up
 from ptoas.dialects.pto.tile import BOX_LINES, SCALE_FRACTAL, shape_text

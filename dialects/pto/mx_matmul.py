@@ -7,7 +7,7 @@ from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.dps import DpsOp, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes
 from ptoas.dialects.pto.matmul import MatmulOp
-from ptoas.dialects.pto.target import Arch, Pipe, Space
+from ptoas.dialects.pto.target import Arch, Pipe, Space, ceil_div
 from ptoas.dialects.pto.tile import MX_GROUP, SCALE_FRACTAL, Tile, shape_text
 from ptoas.dialects.pto.types import tile_of
 
@@ -20,7 +20,7 @@ def _scale_shapes(matrix: Tile) -> tuple[tuple[int | None, ...], ...]:
     """The shape and the valid shape of the scales of a left or a right tile."""
 
     def groups(size: int | None) -> int | None:
-        return size and -(-size // MX_GROUP)
+        return size and ceil_div(size, MX_GROUP)
 
     shapes = matrix.shape, matrix.valid_shape
     return tuple((rows, groups(cols)) if matrix.space is Space.LEFT else (groups(rows), cols) for rows, cols in shapes)

@@ -17,7 +17,7 @@ from ptoas.dialects.pto.effects import Kind
 from ptoas.dialects.pto.elementwise import ElementwiseOp
 from ptoas.dialects.pto.modes import MxGroupAxis, MxGroupAxisAttr
 from ptoas.dialects.pto.quantise import QuantType, QuantTypeAttr, doubt_unlike
-from ptoas.dialects.pto.target import BLOCK_BYTES, REPEAT_BYTES, Arch, round_up
+from ptoas.dialects.pto.target import BLOCK_BYTES, REPEAT_BYTES, Arch, ceil_div, round_up
 from ptoas.dialects.pto.tile import MX_GROUP, Tile, shape_text
 from ptoas.dialects.pto.types import TileBufType, tile_of
 
@@ -146,7 +146,7 @@ class TQuantMxOp(ElementwiseOp):
     def _check_dst(self, src: Tile, rows: int, cols: int) -> None:
         pack = 2 if self.is_fp4 else 1
         rules.require(src.cols % pack == 0, f"expects src's physical columns to be even for MXFP4, not {src.cols}")
-        self._require_valid("dst", (rows, -(-cols // pack)))
+        self._require_valid("dst", (rows, ceil_div(cols, pack)))
         if self.is_fp4 or not self.groups_rows:
             self._require_pitch("dst", src.cols // pack)
 

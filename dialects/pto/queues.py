@@ -1,19 +1,22 @@
 """Queues between a cube core and its vector cores, in the form that back ends see."""
 
 from collections.abc import Iterator
+from math import prod
 from typing import ClassVar, Self
 
-from xdsl.dialects.builtin import I32, IndexType, IntegerAttr, IntegerType, MemRefType, StringAttr, i64
+from xdsl.dialects.builtin import I32, DenseArrayBase, IndexType, IntegerAttr, IntegerType, MemRefType, StringAttr, i64
 from xdsl.ir import SSAValue
 from xdsl.irdl import AnyOf, operand_def, opt_operand_def, opt_prop_def, result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.hints import isa
 
+from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.allocations import DeclareTileOp
 from ptoas.dialects.pto.base import SEGMENTED, PTOOp, is_parameter
-from ptoas.dialects.pto.dps import print_typed_operands
+from ptoas.dialects.pto.dps import parse_typed_operand, print_typed_operands
 from ptoas.dialects.pto.effects import Access, Kind, Phase, Reserved, Role, Slots
 from ptoas.dialects.pto.queue_ends import Direction, QueueEndOp
 from ptoas.dialects.pto.queue_transfers import ENTRY, Move, TransferOp
@@ -25,7 +28,7 @@ FRONTEND_ID = "__pto.frontend_id"
 """The id by which `pto.set_quant_scalar` and `pto.set_quant_vector` go on naming a lowered queue."""
 POPPED_DTYPE = "pto.popped_dtype"
 """On a producer's end with an epilogue: the element type that the consumer pops."""
-GIVEN_STRIDES = "__pto.globaltensor_strides"
+_GIVEN_STRIDES = "__pto.globaltensor_strides"
 """On a `pto.declare_global`: the strides of the entry."""
 
 _ADDRESS = AnyOf.get(IntegerType, IndexType)
@@ -55,6 +58,23 @@ class InitializePipeOp(QueueEndOp):
     def popped_dtype(self) -> str | None:
         dtype = self.attributes.get(POPPED_DTYPE)
         return dtype.data if isinstance(dtype, StringAttr) else None
+
+    @property
+    def free_period(self) -> int:
+        """The library frees slots, and waits for them, this many at a time."""
+        return self.slots if self.slots <= 2 else self.slots // 2
+
+    def is_second(self, way: Direction) -> bool:
+        """With both ways, the ring and the flags of the way to the cube core come after the other's."""
+        return self.direction is Direction.DIR_BOTH and way is Direction.DIR_V2C
+
+    def full_flag(self, way: Direction) -> int:
+        """The cross-core flag which says that a slot is full. The one after it says that slots are free."""
+        return (self.number("flag_base") or 0) + 2 * self.is_second(way)
+
+    def wires(self, flag: int, *, is_cube: bool) -> list[int]:
+        """On a5 the cube core has a flag for each vector core."""
+        return [flag, flag + CROSS_CORE_FLAGS] if is_cube and not self.nosplit else [flag]
 
     def consumer_base(self, space: Space) -> SSAValue | None:
         if self.direction is Direction.DIR_BOTH:
@@ -86,13 +106,7 @@ class InitializePipeOp(QueueEndOp):
     def parse(cls, parser: Parser) -> Self:
         settings = cls.parse_settings(parser)
         position = parser.pos
-
-        def parse_one() -> SSAValue:
-            name = parser.parse_unresolved_operand()
-            parser.parse_punctuation(":")
-            return parser.resolve_operand(name, parser.parse_type())
-
-        values = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_one)
+        values = parser.parse_comma_separated_list(parser.Delimiter.PAREN, lambda: parse_typed_operand(parser))
         first, *others = names = [name for name, _ in cls.get_irdl_definition().operands]
         if not 1 <= len(values) <= len(names):
             parser.raise_error(f"expected the operands {first} and perhaps {', '.join(others)}", position)
@@ -156,6 +170,25 @@ class DeclareGlobalOp(PTOOp):
         users = (use.operation for use in self.entry.uses)
         owners = (user.pipe_handle.owner for user in users if isinstance(user, TAllocOp | TPopOp))
         return [owner for owner in owners if isinstance(owner, InitializePipeOp)]
+
+    @property
+    def slot_views(self) -> list[SSAValue]:
+        """The views that describe its queues' slots, and give the entry its strides unless the op does."""
+        rings = (queue.ring for queue in self.queues if _GIVEN_STRIDES not in self.attributes)
+        return [ring for ring in rings if ring and isinstance(ring.type, ViewType)]
+
+    def own_layout(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The sizes and strides of an entry with no `slot_views`. It has no gaps, unless the op gives its strides."""
+        typed = array_of(self.entry).shape
+        if len(sizes := tuple(size for size in typed if size is not None)) < len(typed):
+            raise op_error(self, "needs a static shape, since no view of its queue's slots gives the sizes")
+        if (given := self.attributes.get(_GIVEN_STRIDES)) is None:
+            return sizes, tuple(prod(sizes[axis + 1 :]) for axis in range(len(sizes)))
+        if not isa(given, DenseArrayBase[IntegerType]) or len(given) != len(sizes) or min(given.get_values()) < 0:
+            raise op_error(
+                self, f"expects {_GIVEN_STRIDES} to be an array of {len(sizes)} strides that are not negative"
+            )
+        return sizes, tuple(given.get_values())
 
     def check(self, arch: Arch) -> None:
         rank = len(array_of(self.entry).shape)

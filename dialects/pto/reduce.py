@@ -12,7 +12,7 @@ from ptoas.dialects.pto.dtypes import COPYABLE, NUMBERS_AND_BF16, DTypes, is_int
 from ptoas.dialects.pto.effects import Kind
 from ptoas.dialects.pto.extents import fold_covers, valid_extents
 from ptoas.dialects.pto.reshaping import ReshapingOp, require_elements
-from ptoas.dialects.pto.target import BLOCK_BYTES, REPEAT_BYTES, Arch, round_up
+from ptoas.dialects.pto.target import BLOCK_BYTES, REPEAT_BYTES, Arch, ceil_div, round_up
 from ptoas.dialects.pto.tile import Tile, shape_text
 from ptoas.dialects.pto.types import TileBufType, tile_of
 
@@ -93,7 +93,7 @@ class TRowProdOp(RowReduceOp):
 
 def _candidate_columns(cols: int, element_bytes: int) -> int:
     """Room for a value and a position from each repeat of a row, and then for the values alone."""
-    repeats, block = -(-cols * element_bytes // REPEAT_BYTES), BLOCK_BYTES // element_bytes
+    repeats, block = ceil_div(cols * element_bytes, REPEAT_BYTES), BLOCK_BYTES // element_bytes
     return round_up(2 * repeats, block) + round_up(repeats, block)
 
 

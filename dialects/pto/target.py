@@ -96,6 +96,9 @@ BLOCK_BYTES = 32
 REPEAT_BYTES = 256
 """What one repeat of a vector instruction covers."""
 
+MOST_REPEATS = 255
+"""Of one vector instruction."""
+
 STREAMING_BYTES = 16 * REPEAT_BYTES
 """On a3, a vector op that streams this much is done with the first bytes before the next op reads them."""
 
@@ -117,6 +120,10 @@ def usable_event_ids(source: Pipe, target: Pipe) -> range:
 def runs_in_order(arch: Arch, pipe: Pipe) -> bool:
     """Whether each op of `pipe` sees the effects of those before it with no barrier."""
     return pipe is Pipe.S or (pipe is Pipe.V and arch is Arch.A5)
+
+
+def ceil_div(value: int, unit: int) -> int:
+    return -(-value // unit)
 
 
 def round_up(value: int, unit: int) -> int:

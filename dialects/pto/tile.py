@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ptoas.dialects.pto.attributes import BLayout, CompactMode, PadValue, SLayout
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES
-from ptoas.dialects.pto.target import BLOCK_BYTES, Space, round_up
+from ptoas.dialects.pto.target import BLOCK_BYTES, Space, ceil_div, round_up
 
 ACC_FRACTAL = 1024
 SCALE_FRACTAL = 32
@@ -94,7 +94,7 @@ class Tile(NamedTuple):
         unit = box_lines * self.element_bytes
         pitch = self._pitch * unit
         touched = round_up(round_up(length, box_length) * unit, BLOCK_BYTES)
-        return Lines(-(-lines // box_lines), pitch, min(touched, pitch))
+        return Lines(ceil_div(lines, box_lines), pitch, min(touched, pitch))
 
     def storage_of(self, window: "Tile") -> "Tile":
         """The tile that the library must be given for a window of this one.

@@ -16,11 +16,11 @@ from ptoas.dialects.pto import attributes as attrs
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import AtomicType, Layout, PadValue, STPhase
 from ptoas.dialects.pto.base import SEGMENTED, Operands, constant_of
-from ptoas.dialects.pto.dps import DpsOp, print_typed_operands, tile_operand
+from ptoas.dialects.pto.dps import DpsOp, parse_typed_operand, print_typed_operands, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes, family
 from ptoas.dialects.pto.effects import Access, Kind, Padded, Role
 from ptoas.dialects.pto.extents import known_valid_shape, view_covers
-from ptoas.dialects.pto.fixpipe import FixpipeOp, parse_typed_operand, print_clause
+from ptoas.dialects.pto.fixpipe import FixpipeOp, print_clause
 from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.tile import shape_text
 from ptoas.dialects.pto.types import PartitionTensorViewType, TileBufType, array_of, tile_of

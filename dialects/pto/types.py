@@ -278,6 +278,10 @@ class PipeType(ParametrizedAttribute, TypeAttribute):
     name = "pto.pipe"
 
 
+def is_tile(value: SSAValue) -> bool:
+    return isinstance(value.type, TileBufType)
+
+
 def tile_of(value: SSAValue) -> Tile:
     """A tile's type, or that of each slot of a multi-buffer."""
     if isinstance(value.type, MultiTileBufType):

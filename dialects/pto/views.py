@@ -85,6 +85,13 @@ def _print_source_and_lists(op: PTOOp, printer: Printer, *keys: str) -> None:
     op.print_attributes(printer)
 
 
+def view_sizes(view: SSAValue, given: Sequence[SSAValue]) -> list[int | SSAValue]:
+    """The sizes of a view that is made with the `given` ones. Its type has the last word, if it has as many."""
+    if len(typed := array_of(view).shape) != len(given):
+        return list(given)
+    return [size if static is None else static for static, size in zip(typed, given, strict=True)]
+
+
 def _check_sizes(noun: str, values: Sequence[SSAValue], result: SSAValue) -> None:
     for axis, (value, typed) in enumerate(zip(values, array_of(result).shape, strict=True)):
         if (size := constant_of(value)) is not None:

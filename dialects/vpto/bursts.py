@@ -5,6 +5,7 @@ from typing import ClassVar, NamedTuple, Self
 
 from xdsl.dialects.builtin import MemRefType, i64
 from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import operand_def, var_operand_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
@@ -154,6 +155,20 @@ class BurstCopyOp(CopyOp):
         ]:
             printer.print_string(lead)
             printer.print_list((value.type for value in values), printer.print_attribute)
+
+
+class PlainBurstCopyOp(BurstCopyOp):
+    """One with no operands but those of its bursts and loops."""
+
+    source = operand_def()
+    destination = operand_def()
+    len_burst = operand_def(i64)
+    n_burst = operand_def(i64)
+    nburst_src_stride = operand_def(i64)
+    nburst_dst_stride = operand_def(i64)
+    loop_counts = var_operand_def(i64)
+    loop_src_strides = var_operand_def(i64)
+    loop_dst_strides = var_operand_def(i64)
 
 
 def _parse_group(parser: Parser, *counts: int) -> list[UnresolvedOperand]:

@@ -8,7 +8,7 @@ from xdsl.irdl import operand_def, opt_operand_def, var_operand_def
 from ptoas.dialects.pto.effects import Kind
 from ptoas.dialects.pto.target import Pipe, Space
 from ptoas.dialects.pto.types import PtrType
-from ptoas.dialects.vpto.bursts import BurstCopyOp, CopyOp
+from ptoas.dialects.vpto.bursts import BurstCopyOp, CopyOp, PlainBurstCopyOp
 
 
 class MteGmUbOp(BurstCopyOp):
@@ -54,19 +54,10 @@ class MteUbGmOp(BurstCopyOp):
     PIPE: ClassVar = Pipe.MTE3
 
 
-class MteL1UbOp(BurstCopyOp):
+class MteL1UbOp(PlainBurstCopyOp):
     """Copies bursts of 32-byte blocks, with gaps between them, from mat to the first vector core's vec."""
 
     name = "pto.mte_l1_ub"
-    source = operand_def()
-    destination = operand_def()
-    len_burst = operand_def(i64)
-    n_burst = operand_def(i64)
-    nburst_src_stride = operand_def(i64)
-    nburst_dst_stride = operand_def(i64)
-    loop_counts = var_operand_def(i64)
-    loop_src_strides = var_operand_def(i64)
-    loop_dst_strides = var_operand_def(i64)
     ROUTE: ClassVar = (Space.MAT, Space.VEC)
     PIPE: ClassVar = Pipe.MTE1
 

@@ -8,14 +8,10 @@ from xdsl.irdl import operand_def, result_def
 from ptoas.dialects.pto.base import constant_of
 from ptoas.dialects.pto.dtypes import family
 from ptoas.dialects.pto.rules import require
-from ptoas.dialects.pto.target import Arch, Pipe
+from ptoas.dialects.pto.target import MOST_REPEATS, Arch, Pipe
 from ptoas.dialects.vpto.addressing import pointee
 from ptoas.dialects.vpto.base import VPTOOp, require_one_type
 
-RECORD_BYTES = 8
-SORTED_RUN = 32
-MOST_REPEATS = 255
-MERGED_LISTS = 4
 COUNT_BITS = 16
 """Of each list's field in the `count` of `vmrgsort4`."""
 LISTS_BIT, EXHAUSTED_BIT = 8, 12
@@ -83,5 +79,4 @@ class GetVms4SrOp(VPTOOp):
     list2 = result_def(i16)
     list3 = result_def(i16)
     ONLY_YIELDS: ClassVar = True
-    OUTSIDE_SCOPES: ClassVar = True
     SYNTAX: ClassVar = "attr-dict `:` type($list0) `,` type($list1) `,` type($list2) `,` type($list3)"

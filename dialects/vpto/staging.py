@@ -4,7 +4,7 @@ from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import I64, IntegerAttr, i1, i32, i64
 from xdsl.dialects.utils import EnumAttribute
-from xdsl.irdl import irdl_attr_definition, operand_def, opt_operand_def, prop_def, var_operand_def
+from xdsl.irdl import irdl_attr_definition, operand_def, opt_operand_def, prop_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
@@ -17,7 +17,7 @@ from ptoas.dialects.pto.rules import require
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, Space
 from ptoas.dialects.pto.types import PtrType
 from ptoas.dialects.vpto import cube_base
-from ptoas.dialects.vpto.bursts import BurstCopyOp
+from ptoas.dialects.vpto.bursts import PlainBurstCopyOp
 from ptoas.dialects.vpto.cube_base import CubeOp, bits, given, plain_syntax
 
 SMALL_C0 = 4
@@ -46,19 +46,10 @@ class CubeCopyOp(CubeOp):
     WRITES: ClassVar[tuple[str, ...]] = ("destination",)
 
 
-class MteGmL1Op(BurstCopyOp):
+class MteGmL1Op(PlainBurstCopyOp):
     """Copies bursts of bytes from gm to mat."""
 
     name = "pto.mte_gm_l1"
-    source = operand_def()
-    destination = operand_def()
-    len_burst = operand_def(i64)
-    n_burst = operand_def(i64)
-    nburst_src_stride = operand_def(i64)
-    nburst_dst_stride = operand_def(i64)
-    loop_counts = var_operand_def(i64)
-    loop_src_strides = var_operand_def(i64)
-    loop_dst_strides = var_operand_def(i64)
     ROUTE: ClassVar = (Space.GM, Space.MAT)
     PIPE: ClassVar = Pipe.MTE2
     KIND: ClassVar = Kind.LOAD

@@ -12,6 +12,7 @@ from ptoas.dialects.pto.effects import Kind, Phase, Role
 from ptoas.dialects.pto.target import BLOCK_BYTES, REPEAT_BYTES, Arch, Pipe, Space
 from ptoas.dialects.pto.tile import BOX_LINES
 from ptoas.dialects.pto.types import tile_of
+from ptoas.lowering.dispatch import most_specific
 
 _WORD_BYTES = 4
 """What the scalar unit moves in a cycle."""
@@ -138,7 +139,7 @@ def phase_cost(arch: Arch, op: Operation, phase: Phase, moved: Sequence[Moved], 
 def _instruction(arch: Arch, op_type: type[Operation]) -> Instruction:
     costs = COSTS[arch]
     listed = {each: instruction for instruction, types in costs.instructions.items() for each in types}
-    return next((listed[base] for base in op_type.__mro__ if base in listed), costs.other_instruction)
+    return most_specific(listed, op_type) or costs.other_instruction
 
 
 def _total(moved: Sequence[Moved], space: Space, role: Role) -> int:

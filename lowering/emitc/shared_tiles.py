@@ -13,7 +13,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from ptoas.dialects.diagnostics import about, op_error
 from ptoas.dialects.pto.base import PTOOp, is_parameter
 from ptoas.dialects.pto.buffers import SetValidShapeOp
-from ptoas.dialects.pto.types import TileBufType, tile_of
+from ptoas.dialects.pto.types import is_tile, tile_of
 from ptoas.lowering.analysis.handovers import Handover, handovers
 
 _REGION_ENDS = (scf.YieldOp, scf.ConditionOp)
@@ -22,7 +22,7 @@ _REGION_ENDS = (scf.YieldOp, scf.ConditionOp)
 def tiles_held_by_pointer(function: func.FuncOp) -> set[SSAValue]:
     position = {op: number for number, op in enumerate(function.walk())}
     pointed: set[SSAValue] = set()
-    for group in _groups([each for op in position for each in handovers(op) if _is_tile(each.source)]):
+    for group in _groups([each for op in position for each in handovers(op) if is_tile(each.source)]):
         names = dict.fromkeys(value for each in group for value in (each.source, each.target))
         changes = [use.operation for value in names for use in value.uses if _changes(use.operation, value)]
         if not changes or all(_is_last_use(each, position) for each in group):
@@ -39,10 +39,6 @@ def tiles_held_by_pointer(function: func.FuncOp) -> set[SSAValue]:
                 )
         pointed |= targets
     return pointed
-
-
-def _is_tile(value: SSAValue) -> bool:
-    return isinstance(value.type, TileBufType)
 
 
 def _blocks_around(value: SSAValue) -> Iterator[Block]:

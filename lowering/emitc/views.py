@@ -10,6 +10,7 @@ from ptoas.dialects.pto import pointers, views
 from ptoas.dialects.pto.attributes import Layout
 from ptoas.dialects.pto.base import PTOOp, constant_of
 from ptoas.dialects.pto.collectives import CollectiveOp
+from ptoas.dialects.pto.target import ceil_div
 from ptoas.dialects.pto.types import PtrType, array_of
 from ptoas.lowering.emitc import spelling
 from ptoas.lowering.emitc.tensors import SCALE_BOX, Tensor, any_tensor, is_cut_into_boxes
@@ -39,7 +40,7 @@ class Extent(NamedTuple):
     def in_units_of(self, unit: int) -> "Extent":
         """Rounded up."""
         if self.static is not None:
-            return Extent.fixed(-(-self.static // unit))
+            return Extent.fixed(ceil_div(self.static, unit))
         text = f"({self.expression.at_most(Binding.SUM)} + {unit - 1}) / {unit}"
         return Extent(None, Expression(text, Binding.PRODUCT))
 

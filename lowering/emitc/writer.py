@@ -19,6 +19,7 @@ from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import TileBufType, ViewType, array_of
 from ptoas.dialects.pto.views import MAX_RANK
 from ptoas.lowering.analysis.values import Values
+from ptoas.lowering.dispatch import most_specific, registering
 from ptoas.lowering.emitc import spelling
 from ptoas.lowering.emitc.code import Code
 from ptoas.lowering.emitc.names import Names
@@ -46,16 +47,11 @@ _LIBRARY_TYPES: dict[Attribute, str] = {
 
 def handles(*op_types: type[OpT]) -> Callable[[Handler[OpT]], Handler[OpT]]:
     """Registers a handler for ops or whole families. The most specific one wins."""
-
-    def register(handler: Handler[OpT]) -> Handler[OpT]:
-        HANDLERS.update(dict.fromkeys(op_types, handler))
-        return handler
-
-    return register
+    return registering(HANDLERS, op_types)
 
 
 def handler_for(op_type: type[Operation]) -> Handler[Any] | None:
-    return next((HANDLERS[base] for base in op_type.__mro__ if base in HANDLERS), None)
+    return most_specific(HANDLERS, op_type)
 
 
 class Binding(IntEnum):

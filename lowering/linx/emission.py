@@ -9,6 +9,7 @@ from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.linx.operations import ARGUMENT_REGISTERS, THREAD_ID
 from ptoas.dialects.linx.releases import HANDS
 from ptoas.dialects.linx.sizes import size_text
+from ptoas.dialects.pto.target import round_up
 from ptoas.lowering.linx.builder import signed
 from ptoas.lowering.linx.program import BasicBlock, Program, Register, Scalar, Slot, Step
 from ptoas.lowering.linx.registers import CALLEE_SAVED, SCRATCH, allocate_registers
@@ -31,7 +32,7 @@ class Emitter:
         self._saved = [name for name in CALLEE_SAVED if name in used]
         words = len(self._saved) + max((home + 1 for home in used if isinstance(home, int)), default=0)
         self._has_frame = bool(words or program.tile_area)
-        self._tile_area = -(-(1 + words) * _WORD // _FRAME_ALIGNMENT) * _FRAME_ALIGNMENT
+        self._tile_area = round_up((1 + words) * _WORD, _FRAME_ALIGNMENT)
         self._lines: list[Line] = []
         self._in_scalar_block = False
         self._free: Iterator[str] = iter(SCRATCH)

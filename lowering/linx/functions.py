@@ -26,6 +26,7 @@ from ptoas.dialects.pto.sections import SectionOp
 from ptoas.dialects.pto.target import Space
 from ptoas.dialects.pto.transfers import TLoadOp, TStoreOp
 from ptoas.dialects.pto.types import PtrType, TileBufType
+from ptoas.lowering.dispatch import most_specific
 from ptoas.lowering.layouts import Place
 from ptoas.lowering.linx.builder import Builder, Condition, Int
 from ptoas.lowering.linx.headers import Target
@@ -57,7 +58,7 @@ def lowering_of(kind: type[DpsOp]) -> Callable[[Transfers, Any], None] | None:
     """None for a tile op that the back end refuses."""
     if "lhs_scale" in kind.INS:
         return None
-    if found := next((_TILE_OPS[each] for each in kind.__mro__ if each in _TILE_OPS), None):
+    if found := most_specific(_TILE_OPS, kind):
         return found
     if handler := handler_of(kind):
         return lambda it, op: it.tiles.write(op.outputs()[0], handler(Computation(it.tiles, op)))

@@ -5,7 +5,7 @@ and a selection unpacks them. Where a selection can see the comparison, it compa
 """
 
 from ptoas.dialects.pto.masks import CompareOp, SelectOp, TCmpSOp
-from ptoas.dialects.pto.target import REPEAT_BYTES, round_up
+from ptoas.dialects.pto.target import REPEAT_BYTES, ceil_div, round_up
 from ptoas.dialects.pto.types import TileBufType, tile_of
 from ptoas.lowering.linx.matrices import ONE, Extent, Matrices, Matrix, Plan
 from ptoas.lowering.linx.tiles import Comparison, Tiles
@@ -37,8 +37,8 @@ def compare(tiles: Tiles, op: CompareOp) -> None:
     is_flat = isinstance(op, TCmpSOp) and element == 4
     if isinstance(op, TCmpSOp):
         step = 1 if is_flat else round_up(cols, REPEAT_BYTES // element) // 8
-    width = -(-cols // 8)
-    groups = Extent.of(-(-rows * cols // 8) if is_flat else rows * width)
+    width = ceil_div(cols, 8)
+    groups = Extent.of(ceil_div(rows * cols, 8) if is_flat else rows * width)
     flags = Plan(_BYTE, lhs.plan.rows, lhs.plan.cols)
     ones = matrices.choose(relation, lhs, rhs, matrices.apply("TEXPANDS", flags, 1), 0)
     eights = Plan(_BYTE, groups, _EIGHT)
@@ -69,7 +69,7 @@ def select(tiles: Tiles, op: SelectOp) -> None:
 def _unpacked(tiles: Tiles, mask: Matrix, plan: Plan) -> Matrix:
     """A byte for each element of `plan`, which is zero if its bit is."""
     matrices, (rows, cols) = tiles.matrices, _static_shape(tiles, plan)
-    width = -(-cols // 8)
+    width = ceil_div(cols, 8)
     if rows > mask.plan.rows.most or width > mask.plan.row_bytes:
         raise tiles.builder.error(f"needs a bit for each of {rows}x{cols} elements, but the mask has fewer valid ones")
     groups, stride = Extent.of(rows * width), mask.plan.row_bytes

@@ -11,7 +11,7 @@ from ptoas.dialects.linx.instructions import DataAttributes
 from ptoas.dialects.linx.operations import per_element
 from ptoas.dialects.linx.ops import Cells, Form, power_of_two
 from ptoas.dialects.linx.releases import IsaError
-from ptoas.dialects.linx.sizes import Kind, capacity_for, legal_sizes
+from ptoas.dialects.linx.sizes import CELL_ROWS, Kind, bytes_in_cells, capacity_for, legal_sizes
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES
 from ptoas.lowering.linx import headers
 from ptoas.lowering.linx.builder import Builder, Int
@@ -27,8 +27,6 @@ _DTYPES = {
     "!pto.f4E2M1x2": "E2M1X2",
     "!pto.f4E1M2x2": "E1M2X2",
 }
-_CELL_BYTES = 128
-_CELL_ROWS = {"M16": 16, "M32": 32}
 _LONGEST_SIDE = 1 << 15
 """The largest power of two that a dimension's 16 bits hold."""
 
@@ -87,8 +85,8 @@ class Matrices:
         return per_element(self.dtype(dtype))
 
     def height(self, plan: Plan) -> int:
-        if plan.height or plan.cells in _CELL_ROWS:
-            return plan.height or _CELL_ROWS[plan.cells]
+        if plan.height or plan.cells in CELL_ROWS:
+            return plan.height or CELL_ROWS[plan.cells]
         if plan.is_shared or plan.cells == "N8":
             return plan.rows.most
         fitting = legal_sizes("Local", self._release)[-1] // power_of_two(plan.row_bytes)
@@ -119,10 +117,8 @@ class Matrices:
             raise self._builder.error(
                 f"has a {rows}x{count * cols} tile, but a side is at most {_LONGEST_SIDE} on Linx"
             )
-        if plan.cells == "N8":
-            size = -(-rows * element // 16) * -(-cols // 8) * _CELL_BYTES
-        elif plan.cells in _CELL_ROWS:
-            size = -(-cols * element * _CELL_ROWS[plan.cells] // _CELL_BYTES) * _CELL_BYTES
+        if plan.cells == "N8" or plan.cells in CELL_ROWS:
+            size = bytes_in_cells(plan.cells, CELL_ROWS.get(plan.cells, rows), cols, element)
         else:
             elements = power_of_two(rows) * power_of_two(cols)
             size = elements // 8 if plan.cells == "BITS" else elements * element

@@ -13,7 +13,9 @@ from ptoas.dialects.pto.attributes import RoundMode, SaturationMode
 from ptoas.dialects.pto.conversion_modes import always_heeds_satmode, rounding_for
 from ptoas.dialects.pto.dps import DpsOp
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES, dtype_of, family, is_integer
+from ptoas.dialects.pto.target import ceil_div
 from ptoas.dialects.pto.types import TileBufType, tile_of
+from ptoas.lowering.dispatch import most_specific
 from ptoas.lowering.linx.builder import Int
 from ptoas.lowering.linx.matrices import ONE, Extent, Matrix, Plan, with_suffix
 from ptoas.lowering.linx.scalars import Known, bits_of
@@ -153,7 +155,7 @@ def _convert(work: Computation) -> Matrix:
             raise work.tiles.builder.error(
                 "converts 4-bit floats, which needs row-major tiles of a static shape on Linx"
             )
-        plan = plan._replace(cols=Extent.of(-(-plan.cols.most * has // had)))
+        plan = plan._replace(cols=Extent.of(ceil_div(plan.cols.most * has, had)))
     values = work.whole(work.source(op.src, plan))
     if source == target == "f32":
         return _whole_numbers(work, values, rounding)
@@ -230,7 +232,7 @@ _HANDLERS: dict[Any, Callable[[Computation], Matrix]] = {
 
 
 def handler_of(kind: type[DpsOp]) -> Callable[[Computation], Matrix] | None:
-    if handler := next((_HANDLERS[each] for each in kind.__mro__ if each in _HANDLERS), None):
+    if handler := most_specific(_HANDLERS, kind):
         return handler
     has_namesake = issubclass(kind, elementwise.ElementwiseOp) and operation_of(kind) in tile_operations()
     return _same_name if has_namesake else None

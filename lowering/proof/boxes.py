@@ -11,8 +11,7 @@ from ptoas.dialects.pto.attributes import Layout
 from ptoas.dialects.pto.effects import Target
 from ptoas.dialects.pto.extents import is_rebound
 from ptoas.dialects.pto.target import Space
-from ptoas.dialects.pto.types import array_of
-from ptoas.dialects.pto.views import MakeTensorViewOp, PartitionViewOp
+from ptoas.dialects.pto.views import MakeTensorViewOp, PartitionViewOp, view_sizes
 from ptoas.lowering.analysis.footprints import Footprint
 from ptoas.lowering.analysis.linear import Linear, Range
 from ptoas.lowering.analysis.values import Trips, Values
@@ -57,9 +56,7 @@ def box_of(target: Target, values: Values) -> Box | None:
 
 
 def axes_of(part: PartitionViewOp, values: Values) -> tuple[Footprint, ...]:
-    sizes = (
-        each if isinstance(each, int) else values.range(each).high for each in _static_sizes(part.result, part.sizes)
-    )
+    sizes = (each if isinstance(each, int) else values.range(each).high for each in view_sizes(part.result, part.sizes))
     return tuple(Footprint(Space.GM, values.of(at), max(size, 1)) for at, size in zip(part.offsets, sizes, strict=True))
 
 
@@ -79,14 +76,8 @@ def _partition_and_view(target: Target) -> tuple[PartitionViewOp, MakeTensorView
     return (part, view) if len(part.offsets) == len(view.shape) == len(view.strides) else None
 
 
-def _static_sizes(view: SSAValue, sizes: Sequence[SSAValue]) -> list[int | SSAValue]:
-    """The type has the last word."""
-    typed = array_of(view).shape if len(array_of(view).shape) == len(sizes) else (None,) * len(sizes)
-    return [static or size for static, size in zip(typed, sizes, strict=True)]
-
-
 def _sizes(view: SSAValue, sizes: Sequence[SSAValue], values: Values) -> tuple[Linear, ...]:
-    return tuple(Linear(each) if isinstance(each, int) else values.of(each) for each in _static_sizes(view, sizes))
+    return tuple(Linear(each) if isinstance(each, int) else values.of(each) for each in view_sizes(view, sizes))
 
 
 def _is_dense(view: MakeTensorViewOp, values: Values) -> bool:
@@ -95,7 +86,7 @@ def _is_dense(view: MakeTensorViewOp, values: Values) -> bool:
         return False
     if is_rebound(view.result) or any(is_rebound(each) for use in view.result.uses for each in use.operation.results):
         return False
-    pairs = zip(_static_sizes(view.result, view.shape), view.strides, strict=True)
+    pairs = zip(view_sizes(view.result, view.shape), view.strides, strict=True)
     axes = [(_product(size, values), _product(stride, values)) for size, stride in pairs]
     expected: _Product = (1, Counter())
     axes = [axis for axis in axes if axis[0] != expected]

@@ -13,7 +13,7 @@ from ptoas.dialects.pto.base import PTOOp, derived_values, kernel_kind
 from ptoas.dialects.pto.buffers import SetValidShapeOp, SubViewOp, storage_of
 from ptoas.dialects.pto.effects import Access, Kind, Padded, Phase, Role
 from ptoas.dialects.pto.target import Arch, Pipe, Space
-from ptoas.dialects.pto.types import TileBufType, tile_of
+from ptoas.dialects.pto.types import is_tile, tile_of
 from ptoas.lowering.analysis.flow import merged
 from ptoas.lowering.analysis.footprints import EVERYWHERE, Footprints, is_global
 from ptoas.lowering.analysis.linear import Linear, Range
@@ -153,11 +153,11 @@ class Outline:
             return False
         # The cube finds a tile's scales from its address.
         if user.PIPE is Pipe.M and any(
-            _is_tile(each) and tile_of(each).space is Space.SCALING for each in user.operands
+            is_tile(each) and tile_of(each).space is Space.SCALING for each in user.operands
         ):
             return False
         core = self._core or kernel_kind(user)
-        return core is None or (core is KernelKind.Vector) == (tile_of(tile).space is Space.VEC)
+        return core is None or core is KernelKind.owning(tile_of(tile).space)
 
     def _keep(self, target: SSAValue | Access) -> None:
         for footprint in self._footprints.of(target.target if isinstance(target, Access) else target):
@@ -237,7 +237,7 @@ class Outline:
         if touch.op.READS_ONLY_VALID:
             return True
         output = touch.op.operand("dst")
-        if phase.kind is not Kind.STREAM or output is None or not _is_tile(output):
+        if phase.kind is not Kind.STREAM or output is None or not is_tile(output):
             return False
         if (written := self._valid_extents(output)) is None:
             return False
@@ -252,10 +252,6 @@ def _note_sweep(touch: Touch, start: Linear, valid: int) -> None:
         return
     if (counter := loop.trips.counter) and list(start.terms) == [counter] and start.terms[counter] > 0:
         loop.sweeps.append((touch, _repeated(valid, loop.trips.iterations.low, start.terms[counter])))
-
-
-def _is_tile(value: SSAValue) -> bool:
-    return isinstance(value.type, TileBufType)
 
 
 def _is_resized_in_another_block(tile: SSAValue) -> bool:

@@ -8,7 +8,7 @@ from ptoas.dialects.pto.effects import Access, Element, FixedBytes, Phase, Slots
 from ptoas.dialects.pto.extents import known_valid_shape
 from ptoas.dialects.pto.scalars import TGetValOp, TSetValOp
 from ptoas.dialects.pto.target import Arch, Space
-from ptoas.dialects.pto.types import TileBufType, element_dtype, tile_of
+from ptoas.dialects.pto.types import element_dtype, is_tile, tile_of
 from ptoas.lowering.analysis.costs import COSTS, Cost, Moved, phase_cost
 
 
@@ -16,17 +16,13 @@ def static_cost(arch: Arch, op: Operation, phase: Phase) -> Cost:
     """A valid size that only a run gives is taken to be the whole tile's."""
     if isinstance(op, TGetValOp | TSetValOp):
         return Cost(1)  # They touch one element, though any of the tile's.
-    largest = max(map(_valid_bytes, filter(_is_tile, op.operands)), default=0)
+    largest = max(map(_valid_bytes, filter(is_tile, op.operands)), default=0)
     return phase_cost(arch, op, phase, [_moved(access, largest) for access in phase.accesses], _valid_shape)
 
 
 def arithmetic_cost(arch: Arch, op: Operation) -> int:
     """The cycles that the scalar unit spends on an op which has no phase."""
     return COSTS[arch].arithmetic if op.name.startswith("arith.") and not isinstance(op, arith.ConstantOp) else 0
-
-
-def _is_tile(value: SSAValue) -> bool:
-    return isinstance(value.type, TileBufType)
 
 
 def _valid_shape(tile: SSAValue) -> tuple[int, int]:
@@ -48,6 +44,6 @@ def _moved(access: Access, tile_bytes: int) -> Moved:
         return Moved(target.space, role, tile_bytes)
     if isinstance(target, Element):
         return Moved(Space.GM, role, DTYPE_BYTES[element_dtype(target.pointer)])
-    if (value := access.value) and _is_tile(value):
+    if (value := access.value) and is_tile(value):
         return Moved(tile_of(value).space, role, _valid_bytes(value))
     return Moved(Space.GM, role, tile_bytes)

@@ -10,7 +10,8 @@ from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto import allocations, buffers, views
 from ptoas.dialects.pto.attributes import Layout, LayoutAttr
 from ptoas.dialects.pto.tile import Tile
-from ptoas.dialects.pto.types import Array, PartitionTensorViewType, TensorViewType, TileBufType, array_of, tile_of
+from ptoas.dialects.pto.types import Array, PartitionTensorViewType, TensorViewType, TileBufType, tile_of
+from ptoas.dialects.pto.views import view_sizes
 from ptoas.lowering.vpto.builder import Builder, Int
 
 
@@ -77,9 +78,7 @@ def declare_tile(builder: Builder, tile: Tile, fields: TileFields) -> SSAValue:
 
 
 def _sizes(builder: Builder, view: SSAValue, given: Sequence[SSAValue]) -> list[Int]:
-    """The type has the last word, if it has as many dimensions."""
-    typed = array_of(view).shape if len(array_of(view).shape) == len(given) else [None] * len(given)
-    return [builder.index(size if static is None else static) for static, size in zip(typed, given, strict=True)]
+    return list(map(builder.index, view_sizes(view, given)))
 
 
 def made_view(builder: Builder, op: views.MakeTensorViewOp) -> ViewFields:

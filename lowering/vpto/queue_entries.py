@@ -1,16 +1,12 @@
 """Where a queue's entries lie, and the copies that take a tile there and back."""
 
-from math import prod
-
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import DenseArrayBase, IntegerType, i32, i64
+from xdsl.dialects.builtin import i32, i64
 from xdsl.ir import Attribute, SSAValue
-from xdsl.utils.hints import isa
 
 from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto import queues
 from ptoas.dialects.pto.attributes import AccToVecMode, AccToVecModeAttr, Layout, ReluPreModeAttr
-from ptoas.dialects.pto.queue_ends import Direction
 from ptoas.dialects.pto.queue_epilogues import FixpipeLayout, FixpipeQuant
 from ptoas.dialects.pto.queue_scales import SetQuantScalarOp
 from ptoas.dialects.pto.queue_transfers import TileSplitAxis
@@ -23,7 +19,6 @@ from ptoas.lowering.vpto.builder import INDEX, Builder, Int
 from ptoas.lowering.vpto.descriptions import TileFields
 from ptoas.lowering.vpto.queue_signals import QueueSignals
 
-_GIVEN_STRIDES = "__pto.globaltensor_strides"
 """In the word of a scale."""
 
 
@@ -57,8 +52,7 @@ def ring_pointer(builder: Builder, queue: queues.InitializePipeOp, slot: Int, dt
 
 def entry_shape(builder: Builder, op: queues.DeclareGlobalOp) -> tuple[list[Int], list[Int]]:
     """Its sizes and strides: those that the op gives, or those of its queue's slots, or else no gaps."""
-    typed, given = array_of(op.entry).shape, op.attributes.get(_GIVEN_STRIDES)
-    rings = [ring for queue in op.queues if (ring := queue.ring) and isinstance(ring.type, ViewType) and given is None]
+    typed, rings = array_of(op.entry).shape, op.slot_views
 
     def ask(query: str, axis: int) -> Int:
         return builder.index(builder.value(query, rings[0], builder.constant(axis, INDEX), result=INDEX))
@@ -66,14 +60,7 @@ def entry_shape(builder: Builder, op: queues.DeclareGlobalOp) -> tuple[list[Int]
     if rings:
         sizes = [ask("get_tensor_view_dim", x) if size is None else builder.index(size) for x, size in enumerate(typed)]
         return sizes, [ask("get_tensor_view_stride", axis) for axis in range(len(typed))]
-    if None in typed:
-        raise op_error(op, "needs a static shape, since no view of its queue's slots gives the sizes")
-    shape = [size or 0 for size in typed]
-    strides = [prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    if given is not None:
-        if not isa(given, DenseArrayBase[IntegerType]) or len(given) != len(shape):
-            raise op_error(op, f"expects {_GIVEN_STRIDES} to be an array of {len(shape)} strides")
-        strides = list(given.get_values())
+    shape, strides = op.own_layout()
     return list(map(builder.index, shape)), list(map(builder.index, strides))
 
 
@@ -86,13 +73,12 @@ def ring_view(
 ) -> SSAValue:
     """A slot holds the valid elements of the cube's tile, row after row. The way to the cube has a ring of its own."""
     way = end.outward if isinstance(op, queues.TPushOp) else end.inward
-    is_second = end.op.direction is Direction.DIR_BOTH and way is Direction.DIR_V2C
     (rows, cols), half, odd = _valid_shape(builder, op.tile), half_of(builder, op, end), int(op.is_odd)
     # Of an odd number, the first vector core has one more.
     skipped, pitch = half * (rows + odd) * cols, cols
     if by_columns(op) and not end.is_cube:
         skipped, pitch = half * (cols + odd), 2 * cols + odd * (2 * half - 1)
-    start = builder.moved(ring_pointer(builder, end.op, slot + end.op.slots * is_second, dtype), skipped)
+    start = builder.moved(ring_pointer(builder, end.op, slot + end.op.slots * end.op.is_second(way), dtype), skipped)
     fields = descriptions.whole_view(builder, start, [rows, cols], [pitch, builder.index(1)])
     return descriptions.declare_view(builder, PartitionTensorViewType(Array((None, None), dtype)), Layout.ND, fields)
 

@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import IntegerAttr, i32
 from ptoas.dialects.pto.attributes import KernelKind, PipeAttr
 from ptoas.dialects.pto.queue_ends import Direction
 from ptoas.dialects.pto.queues import InitializePipeOp
-from ptoas.dialects.pto.target import CROSS_CORE_FLAGS, Pipe
+from ptoas.dialects.pto.target import Pipe
 from ptoas.lowering.vpto.builder import Builder, Int
 from ptoas.lowering.vpto.variables import Variable, Variables
 
@@ -25,8 +25,7 @@ class QueueSignals:
         self._freeing_pipe: Pipe | None = None
         self._has_claimed = False
         # As the library has it, but for an odd number of slots, where its period would free one too early.
-        period = op.slots if op.slots <= 2 else op.slots // 2
-        self._period = 1 if op.slots % period else period
+        self._period = 1 if op.slots % op.free_period else op.free_period
         self._claims, self._pops, self._frees = counters = [variables.new() for _ in range(3)]
         for counter in counters:
             variables.clear(counter)
@@ -39,12 +38,12 @@ class QueueSignals:
         return count % self.op.slots
 
     def publish(self) -> None:
-        self._signal("set", self._storing_pipe, self._full_flag(self.outward))
+        self._signal("set", self._storing_pipe, self.op.full_flag(self.outward))
 
     def receive(self, pipe: Pipe, freeing_pipe: Pipe) -> Int:
         """Waits for the next entry, and gives how many came before it."""
         self._freeing_pipe = freeing_pipe
-        self._signal("wait", pipe, self._full_flag(self.inward))
+        self._signal("wait", pipe, self.op.full_flag(self.inward))
         return self._advance(self._pops)
 
     def release(self, pipe: Pipe) -> None:
@@ -73,16 +72,12 @@ class QueueSignals:
     def _each_period(self, count: Int, write: Callable[[], None]) -> None:
         self._builder.when(self._period == 1 or (count % self._period).compared("eq", 0), write)
 
-    def _full_flag(self, way: Direction) -> int:
-        is_second = self.op.direction is Direction.DIR_BOTH and way is Direction.DIR_V2C
-        return (self.op.number("flag_base") or 0) + 2 * is_second
-
     def _take_free_slots(self) -> None:
-        self._signal("wait", self._storing_pipe, self._full_flag(self.outward) + 1)
+        self._signal("wait", self._storing_pipe, self.op.full_flag(self.outward) + 1)
 
     def _give_free_slots(self, pipe: Pipe) -> None:
-        self._signal("set", pipe, self._full_flag(self.inward) + 1)
+        self._signal("set", pipe, self.op.full_flag(self.inward) + 1)
 
     def _signal(self, verb: str, pipe: Pipe, flag: int) -> None:
-        for wire in [flag, flag + CROSS_CORE_FLAGS] if self.is_cube and not self.op.nosplit else [flag]:
+        for wire in self.op.wires(flag, is_cube=self.is_cube):
             self._builder.emit(f"{verb}_intra_block", pipe=PipeAttr(pipe), event_id=IntegerAttr(wire, i32))

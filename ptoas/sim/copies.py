@@ -12,7 +12,7 @@ import numpy as np
 
 from ptoas.dialects.pto.attributes import Layout, PadValue, SLayout
 from ptoas.dialects.pto.dtypes import family
-from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Space, round_up
+from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Space, ceil_div, round_up
 from ptoas.dialects.pto.tile import BOX_LINES, Tile, shape_text
 from ptoas.dialects.pto.views import MAX_RANK
 from ptoas.lowering.layouts import SCALE_LAYOUTS
@@ -110,8 +110,8 @@ def _added(core: Core, region: Region, elements: Array, dtype: str) -> Array:
 
 def _load_nibbles(core: Core, view: View, transfer: _Transfer) -> Array:
     *outer, length = transfer.counts
-    strides = (*(-(-stride // 2) for stride in transfer.strides[:-1]), 1)
-    pairs = core.load(view.pointer.region((*outer, -(-length // 2)), strides), "ui8")
+    strides = (*(ceil_div(stride, 2) for stride in transfer.strides[:-1]), 1)
+    pairs = core.load(view.pointer.region((*outer, ceil_div(length, 2)), strides), "ui8")
     return np.stack([pairs & 0xF, pairs >> 4], axis=-1).reshape(*outer, -1)[..., :length]
 
 
@@ -150,8 +150,8 @@ def _strips(tile: TileRef, shape: tuple[int, ...], strides: tuple[int, ...]) -> 
     strips, width = shape[:2], tile.type.box[1] * (1 + holds_single_nibbles(tile.type))
     if tile.type.space is Space.ACC:
         width = max(shape[4], 1)
-        strips = strips if prod(strips) == -(-cols // width) else (1, -(-cols // width))
-    reach = (*strips, -(-rows * width // max(shape[3] * shape[4], 1)), *shape[3:])
+        strips = strips if prod(strips) == ceil_div(cols, width) else (1, ceil_div(cols, width))
+    reach = (*strips, ceil_div(rows * width, max(shape[3] * shape[4], 1)), *shape[3:])
     return _Transfer((*strips, rows, width), (*strides[:2], width, 1), (2,), (0, 1, 3), reach)
 
 
@@ -159,7 +159,7 @@ def _scale_boxes(view: View, shape: tuple[int, ...], strides: tuple[int, ...]) -
     is_left, reach = view.layout is Layout.MX_A_ZZ, shape
     if steps := scale_steps(view):
         lines, depth = view.shape if is_left else view.shape[::-1]
-        shape = (1, -(-lines // BOX_LINES), -(-depth // SCALE_PAIR))
+        shape = (1, ceil_div(lines, BOX_LINES), ceil_div(depth, SCALE_PAIR))
         strides = (0, steps[0 if is_left else 1] * BOX_LINES)
     counts, steps_in_box = (*shape[:3], BOX_LINES, SCALE_PAIR), (BOX_LINES * SCALE_PAIR, SCALE_PAIR, 1)
     rows, cols = ((0, 1, 3), (2, 4)) if is_left else ((2, 4), (0, 1, 3))

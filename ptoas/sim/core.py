@@ -18,6 +18,7 @@ from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.dtypes import dtype_of
 from ptoas.dialects.pto.effects import Access, Element, FixedBytes, Padded, Phase, Role
 from ptoas.dialects.pto.target import Pipe, Space, memory, tolerated_bytes
+from ptoas.lowering.dispatch import most_specific, registering
 from ptoas.sim.blame import run_error
 from ptoas.sim.elements import Array, Scalar, as_scalar, bits_of, numpy_dtype
 from ptoas.sim.events import CoreId, Signal, Touch, Trips, Work
@@ -37,19 +38,14 @@ HANDLERS: dict[type[Operation], Handler[Any]] = {}
 
 def simulates(*op_types: type[OpT]) -> Callable[[Handler[OpT]], Handler[OpT]]:
     """Registers a handler for ops or whole families. The most specific one wins."""
-
-    def register(handler: Handler[OpT]) -> Handler[OpT]:
-        HANDLERS.update(dict.fromkeys(op_types, handler))
-        return handler
-
-    return register
+    return registering(HANDLERS, op_types)
 
 
 @cache
 def handler_for(op_type: type[Operation]) -> Handler[Any] | None:
     if op_type.__module__.startswith("ptoas.dialects.vpto."):
         from ptoas.sim import vpto  # noqa: F401
-    return next((HANDLERS[base] for base in op_type.__mro__ if base in HANDLERS), None)
+    return most_specific(HANDLERS, op_type)
 
 
 class Core(Interpreter):

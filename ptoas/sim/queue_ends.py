@@ -8,7 +8,7 @@ from ptoas.dialects.pto.attributes import KernelKind
 from ptoas.dialects.pto.queue_ends import Direction
 from ptoas.dialects.pto.queue_transfers import Move
 from ptoas.dialects.pto.queues import InitializePipeOp
-from ptoas.dialects.pto.target import CROSS_CORE_FLAGS, Arch, Pipe, Space
+from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.sim import counters
 from ptoas.sim.core import Core
 from ptoas.sim.handles import Pointer, TileRef
@@ -23,8 +23,7 @@ class QueueEnd:
         self.held: deque[TileRef | None] = deque()
         """What has been popped and not freed. None stands for an entry that does not lie in this core's memory."""
         self._counts: Counter[Move] = Counter()
-        self._period = op.slots if op.slots <= 2 else op.slots // 2
-        """The library frees slots, and waits for them, this many at a time."""
+        self._period = op.free_period
         self._owed = 0
         """How many of the signals for freed slots this end has yet to take."""
 
@@ -50,7 +49,7 @@ class QueueEnd:
     def publish(self, core: Core) -> None:
         self._require(self.outward)
         core.issue()
-        self._set(core, self._storing_pipe, self._full_flag(self.outward))
+        self._set(core, self._storing_pipe, self.op.full_flag(self.outward))
 
     def receive(self, core: Core, pipe: Pipe) -> int:
         """Waits for the next entry, and gives how many came before it."""
@@ -59,13 +58,13 @@ class QueueEnd:
         what = f"entry {count} of its queue, from the {'vector cores' if self._is_cube else 'cube core'}"
         if core.arch is Arch.A5 and self.op.nosplit and core.id.subblock:
             what += ", but on a5 a queue with split = 0 reaches only vector core 0"
-        self._wait(core, pipe, self._full_flag(self.inward), what)
+        self._wait(core, pipe, self.op.full_flag(self.inward), what)
         return count
 
     def release(self, core: Core, pipe: Pipe) -> None:
         core.issue()
         if not (self._advance(Move.FREE) + 1) % self._period:
-            self._set(core, pipe, self._full_flag(self.inward) + 1)
+            self._set(core, pipe, self.op.full_flag(self.inward) + 1)
 
     def close(self, core: Core) -> None:
         """A producer takes the last signals for freed slots, so that they do not count for a later queue."""
@@ -87,30 +86,22 @@ class QueueEnd:
         if not way & self.op.direction:
             raise RunError(f"goes against its queue's dir_mask = {self.op.direction.value}")
 
-    def _full_flag(self, way: Direction) -> int:
-        """The flag after it says that slots are free."""
-        is_second = self.op.direction is Direction.DIR_BOTH and way is Direction.DIR_V2C
-        return (self.op.number("flag_base") or 0) + 2 * is_second
-
     def _take_free_slots(self, core: Core, what: str) -> None:
-        self._wait(core, self._storing_pipe, self._full_flag(self.outward) + 1, what)
+        self._wait(core, self._storing_pipe, self.op.full_flag(self.outward) + 1, what)
         self._owed -= 1
-
-    def _wires(self, flag: int) -> list[int]:
-        return [flag, flag + CROSS_CORE_FLAGS] if self._is_cube and not self.op.nosplit else [flag]
 
     def _set(self, core: Core, pipe: Pipe, flag: int) -> None:
         if core.arch is Arch.A3:
             counters.set_through_chip(core, pipe, flag)
         else:
-            for wire in self._wires(flag):
+            for wire in self.op.wires(flag, is_cube=self._is_cube):
                 counters.set_in_block(core, pipe, wire)
 
     def _wait(self, core: Core, pipe: Pipe, flag: int, what: str) -> None:
         if core.arch is Arch.A3:
             counters.wait_through_chip(core, flag, what)
         else:
-            for wire in self._wires(flag):
+            for wire in self.op.wires(flag, is_cube=self._is_cube):
                 counters.wait_in_block(core, pipe, wire, what)
 
 

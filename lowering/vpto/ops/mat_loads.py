@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 from ptoas.dialects.pto.attributes import Layout, PadValue, SLayout
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES, family
 from ptoas.dialects.pto.fillpad import TFillPadOp
-from ptoas.dialects.pto.target import BLOCK_BYTES, Space
+from ptoas.dialects.pto.target import BLOCK_BYTES, Space, ceil_div
 from ptoas.dialects.pto.tile import BOX_LINES, SCALE_FRACTAL
 from ptoas.dialects.pto.transfers import TLoadOp
 from ptoas.dialects.pto.types import Pointer, PtrType
@@ -17,7 +17,7 @@ from ptoas.dialects.vpto.cube_base import FRACTAL_BYTES, strip_width
 from ptoas.dialects.vpto.staging import FracMode, FracModeAttr
 from ptoas.lowering.layouts import SCALE_LAYOUTS
 from ptoas.lowering.vpto.builder import Builder, Int
-from ptoas.lowering.vpto.bursts import Bursts, Level, copy_bursts
+from ptoas.lowering.vpto.bursts import Bursts, Level, Loops, copy_bursts
 from ptoas.lowering.vpto.cube_tiles import Axis, axes_of, each_matrix, expect, words
 from ptoas.lowering.vpto.operands import TileOperand, ViewOperand, tile_operand, view_operand
 from ptoas.lowering.vpto.ops.moves import moves
@@ -49,7 +49,7 @@ def _copy(
 ) -> None:
     """The strides of `axes` are in bytes, and so are `length` and the `pitch` of the lines in the tile."""
 
-    def write(src: SSAValue, dst: SSAValue, size: SSAValue, nburst: Sequence[SSAValue], loops: _Loops) -> None:
+    def write(src: SSAValue, dst: SSAValue, size: SSAValue, nburst: Sequence[SSAValue], loops: Loops) -> None:
         builder.emit("mte_gm_l1", src, dst, size, *nburst, *loops)
 
     levels, step = [], builder.index(pitch)
@@ -57,9 +57,6 @@ def _copy(
         levels.append(Level(size, stride, step))
         step = step * size
     copy_bursts(builder, Bursts(view.pointer, tile.pointer(), length, levels, pitch), write)
-
-
-_Loops = Sequence[Sequence[SSAValue]]
 
 
 def _cut(
@@ -168,7 +165,7 @@ def _zero_boxes(builder: Builder, op: TFillPadOp) -> None:
         zero, word_bits = builder.constant(0, i32), IntegerAttr(16, i64)
         builder.emit("raw_fill_l1", tile.pointer(), offset, zero, *fields, fill_word_bits=word_bits)
 
-    below, beyond = kind.rows - tile.rows, -(-kind.cols // width) - strips
+    below, beyond = kind.rows - tile.rows, ceil_div(kind.cols, width) - strips
     # Filling no blocks does nothing, so only what is known to be empty is left out.
     if 0 not in (below.known, strips.known):
         fill(tile.rows, strips, below)

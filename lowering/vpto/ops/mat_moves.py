@@ -7,7 +7,7 @@ from ptoas.dialects.pto.barriers import BarrierOp
 from ptoas.dialects.pto.dtypes import family
 from ptoas.dialects.pto.fixpipe import TileMoveOp
 from ptoas.dialects.pto.mx_matmul import BYTES_PER_SCALE_ADDRESS
-from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, Space
+from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, Space, ceil_div
 from ptoas.dialects.pto.tile import BOX_LINES, SCALE_FRACTAL, Tile, shape_text
 from ptoas.dialects.vpto.cube_base import FRACTAL_BYTES, strip_width
 from ptoas.dialects.vpto.staging import SCALING_UNIT_BYTES
@@ -92,7 +92,7 @@ def _feed_row(builder: Builder, src: TileOperand, dst: TileOperand, first: Int) 
     expect(builder, src.type.rows == 1, "a left tile of one row from a src of several")
     expect(builder, (first.known or 0) % width == 0, f"a row that starts inside a block of {BLOCK_BYTES} bytes")
     source = builder.pointer(src.address + first // width * BLOCK_BYTES, src.dtype, Space.MAT)
-    controls = words(builder, 0, 0, 1, -(-dst.type.cols // (width * BOX_LINES)), 1, 1)
+    controls = words(builder, 0, 0, 1, ceil_div(dst.type.cols, width * BOX_LINES), 1, 1)
     builder.emit("mte_l1_l0a", source, dst.pointer(src.dtype), *[None] * 4, *controls)
 
 
@@ -103,7 +103,7 @@ def _feed_bias(builder: Builder, op: TileMoveOp) -> None:
     types = family(src.dtype), family(dst.dtype)
     is_known = types == ("i32", "i32") or (types[0] in ("f16", "bf16", "f32") and types[1] == "f32")
     expect(builder, is_known, f"a bias of {dst.dtype} from {src.dtype}")
-    length = -(-src.type.size_bytes // BLOCK_BYTES)
+    length = ceil_div(src.type.size_bytes, BLOCK_BYTES)
     pointers = (tile.pointer(dtype) for tile, dtype in zip((src, dst), types, strict=True))
     builder.emit("mte_l1_bt", *pointers, *words(builder, length, 1, 0, 0))
 
@@ -112,7 +112,7 @@ def _feed_bias(builder: Builder, op: TileMoveOp) -> None:
 def _feed_scaling(builder: Builder, op: TileMoveOp) -> None:
     src, dst = tiles_of(builder, op)
     if op.pipe(Arch.A5) is Pipe.FIX:
-        length = -(-src.type.size_bytes // SCALING_UNIT_BYTES)
+        length = ceil_div(src.type.size_bytes, SCALING_UNIT_BYTES)
         builder.emit("mte_l1_fb", src.pointer(), dst.pointer(), *words(builder, length, 1, 0, 0))
         return
     kind, is_left = dst.type, dst.type.is_row_major
@@ -127,12 +127,12 @@ def _feed_scaling(builder: Builder, op: TileMoveOp) -> None:
     )
     order, side = (1, Space.LEFT) if is_left else (-1, Space.RIGHT)
     (lines, depth), (line, group) = _extent(builder, dst)[::order], corner_of(builder, op)[::order]
-    pairs, pitch = depth.in_units_of(2), -(-src.type.shape[is_left] // 2)
+    pairs, pitch = depth.in_units_of(2), ceil_div(src.type.shape[is_left], 2)
     source = src.pointer()
     controls: list[Int | int] = [line // BOX_LINES, group // 2, lines.in_units_of(BOX_LINES), pairs, pitch, pairs]
     if is_left and kind.rows == 1:
         expect(builder, src.type.rows == 1, "one row of scales from a src of several")
-        source, blocks = src.pointer(elements=group), -(-kind.cols // BLOCK_BYTES)
+        source, blocks = src.pointer(elements=group), ceil_div(kind.cols, BLOCK_BYTES)
         controls = [0, 0, 1, blocks, blocks, blocks]
     matrix = builder.pointer(dst.address * BYTES_PER_SCALE_ADDRESS, src.dtype, side)
     operands = source, matrix, *[None] * 4, *words(builder, *controls)

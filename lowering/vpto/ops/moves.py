@@ -12,6 +12,7 @@ from ptoas.dialects.pto.fixpipe import TileMoveOp
 from ptoas.dialects.pto.target import Space
 from ptoas.dialects.pto.transfers import TLoadOp, TPrefetchOp, TStoreOp
 from ptoas.dialects.pto.types import TileBufType
+from ptoas.lowering.dispatch import registering
 from ptoas.lowering.vpto.builder import Builder
 from ptoas.lowering.vpto.expansions import expands
 
@@ -23,12 +24,7 @@ _MOVES: dict[tuple[type, Space, Space], Move[Any]] = {}
 
 def moves(op_type: type[OpT], source: Space, *targets: Space) -> Callable[[Move[OpT]], Move[OpT]]:
     """Registers the expansion of an op, or a family, from one memory to others. The most specific one wins."""
-
-    def register(move: Move[OpT]) -> Move[OpT]:
-        _MOVES.update({(op_type, source, target): move for target in targets})
-        return move
-
-    return register
+    return registering(_MOVES, [(op_type, source, target) for target in targets])
 
 
 def _space(value: SSAValue | None) -> Space:

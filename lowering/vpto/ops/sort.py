@@ -6,17 +6,9 @@ from xdsl.dialects.builtin import i64
 from xdsl.ir import SSAValue
 
 from ptoas.dialects.diagnostics import op_error
-from ptoas.dialects.pto.sort import TMrgSortOp, TSort32Op
-from ptoas.dialects.pto.target import BLOCK_BYTES
-from ptoas.dialects.vpto.sorting import (
-    COUNT_BITS,
-    EXHAUSTED_BIT,
-    LISTS_BIT,
-    MERGED_LISTS,
-    MOST_REPEATS,
-    RECORD_BYTES,
-    SORTED_RUN,
-)
+from ptoas.dialects.pto.sort import MERGED_RUNS, RECORD_BYTES, SORT_BLOCK, TMrgSortOp, TSort32Op
+from ptoas.dialects.pto.target import BLOCK_BYTES, MOST_REPEATS
+from ptoas.dialects.vpto.sorting import COUNT_BITS, EXHAUSTED_BIT, LISTS_BIT
 from ptoas.lowering.vpto import registers
 from ptoas.lowering.vpto.builder import Builder, Int
 from ptoas.lowering.vpto.copies import copy_window
@@ -48,12 +40,12 @@ def _sort(builder: Builder, op: TSort32Op) -> None:
             raise op_error(op, f"needs plain tiles with {BLOCK_BYTES}-byte aligned rows in VPTO")
     # One row of idx serves all rows.
     idx_step, width = (idx.rows - 1).at_least(0).at_most(1), _per_record(src)
-    rows, runs = dst.rows, src.cols // SORTED_RUN
-    if idx_step.known and (runs * SORTED_RUN).known == src.pitch == idx.pitch == dst.pitch / width:
+    rows, runs = dst.rows, src.cols // SORT_BLOCK
+    if idx_step.known and (runs * SORT_BLOCK).known == src.pitch == idx.pitch == dst.pitch / width:
         rows, runs = builder.index(1), rows * runs
     if runs.known != 0:
         with builder.loop(rows) as row, builder.loop(runs, MOST_REPEATS) as run:
-            col = run.counter * SORTED_RUN
+            col = run.counter * SORT_BLOCK
             builder.emit(
                 "vbitsort",
                 dst.pointer(elements=row.counter * dst.pitch + col * width),
@@ -62,16 +54,16 @@ def _sort(builder: Builder, op: TSort32Op) -> None:
                 _repeats_left(runs, run.counter).to(),
             )
     if op.tmp:
-        builder.when((src.cols % SORTED_RUN).compared("ne", 0), lambda: _sort_last_runs(builder, op, idx_step))
+        builder.when((src.cols % SORT_BLOCK).compared("ne", 0), lambda: _sort_last_runs(builder, op, idx_step))
 
 
 def _sort_last_runs(builder: Builder, op: TSort32Op, idx_step: Int) -> None:
     """`vbitsort` would write 32 records, for which dst may have no room. So each score is scattered to its rank."""
     src, dst = tile_operand(builder, op.src), tile_operand(builder, op.dst)
-    count, size = src.cols % SORTED_RUN, src.type.element_bytes
+    count, size = src.cols % SORT_BLOCK, src.type.element_bytes
     start = src.cols - count
     # Where dst is valid beyond the records, it shows the library's padding.
-    words = (dst.cols * size // _WORD - start * 2).at_least(count * 2).at_most(SORTED_RUN * 2)
+    words = (dst.cols * size // _WORD - start * 2).at_least(count * 2).at_most(SORT_BLOCK * 2)
     with hoisting_scope(builder), builder.loop(dst.rows) as row:
         lanes = Lanes(builder, "i32", Run.ACROSS, row.counter, start, count)
         scores = lanes.viewed(lanes.of(op.src), "i32")
@@ -109,7 +101,7 @@ def _merge(
     """Each list is a pointer and a number of records."""
     count = sum((length * (1 << COUNT_BITS * index) for index, (_, length) in enumerate(lists)), builder.index(0))
     config = repeats + ((1 << len(lists)) - 1 << LISTS_BIT | stops << EXHAUSTED_BIT)
-    sources = [lists[index % len(lists)][0] for index in range(MERGED_LISTS)]
+    sources = [lists[index % len(lists)][0] for index in range(MERGED_RUNS)]
     builder.emit("vmrgsort4", target, *sources, count.to(i64), config.to(i64))
 
 
@@ -133,9 +125,9 @@ def _merge_tiles(builder: Builder, op: TMrgSortOp) -> None:
 
 def _merge_runs(src: TileOperand, dst: TileOperand, run: Int) -> None:
     """Runs that do not make up a last four are left out."""
-    builder, group = src.builder, run * MERGED_LISTS
+    builder, group = src.builder, run * MERGED_RUNS
     groups = src.cols // group
     with builder.loop(groups, MOST_REPEATS) as done:
         start, length = done.counter * group, run // _per_record(src)
-        lists = [(src.pointer(elements=start + run * index), length) for index in range(MERGED_LISTS)]
+        lists = [(src.pointer(elements=start + run * index), length) for index in range(MERGED_RUNS)]
         _merge(builder, dst.pointer(elements=start), lists, _repeats_left(groups, done.counter))

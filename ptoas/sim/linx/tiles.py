@@ -7,7 +7,8 @@ import numpy as np
 
 from ptoas.dialects.linx.instructions import TileName
 from ptoas.dialects.linx.releases import HAND_DEPTH, HANDS, POOL_BYTES
-from ptoas.dialects.linx.sizes import Kind, size_text
+from ptoas.dialects.linx.sizes import CELL_ROWS, Kind, bytes_in_cells, size_text
+from ptoas.dialects.pto.tile import shape_text
 from ptoas.sim.elements import Array, extreme, numpy_dtype
 from ptoas.sim.memory import RunError
 
@@ -24,9 +25,6 @@ _ELEMENTS = {
     **{"HiF8": "!pto.hif8", "E8M0": "!pto.f8E8M0", INDEX: "ui32"},
     **{"E2M1X2": "!pto.f4E2M1x2", "E1M2X2": "!pto.f4E1M2x2"},
 }
-_CELL_BYTES = 128
-_CELL_SHAPES = {"M16": (16, 8), "M32": (32, 4), "N8": (8, 16)}
-"""Lines, and bytes in each. The lines of N8 are columns."""
 
 
 def element_type(dtype: str) -> str:
@@ -37,10 +35,6 @@ def element_type(dtype: str) -> str:
 
 def held_as(dtype: str) -> np.dtype[Any]:
     return np.dtype(bool) if dtype == PREDICATE else numpy_dtype(element_type(dtype))
-
-
-def shape_text(shape: tuple[int, ...]) -> str:
-    return "x".join(map(str, shape))
 
 
 class Tile(NamedTuple):
@@ -90,11 +84,9 @@ def row_major_tile(values: Array, columns: int, dtype: str, size: int, pad: str 
 def matrix_tile(values: Array, layout: str, dtype: str, size: int) -> Tile:
     """Only its size depends on the cells, since no instruction shows the order of their bytes."""
     rows, columns = values.shape
-    lines, length = (columns, rows) if layout == "N8" else (rows, columns)
-    cell_lines, cell_bytes = _CELL_SHAPES[layout]
-    if layout != "N8" and rows > cell_lines:
-        raise RunError(f"has {rows} rows, but an {layout} tile holds at most {cell_lines}")
-    needed = _CELL_BYTES * -(-lines // cell_lines) * -(-length * values.itemsize // cell_bytes)
+    if rows > CELL_ROWS.get(layout, rows):
+        raise RunError(f"has {rows} rows, but an {layout} tile holds at most {CELL_ROWS[layout]}")
+    needed = bytes_in_cells(layout, rows, columns, values.itemsize)
     if needed > size:
         raise RunError(f"needs {needed} bytes of {layout} cells for {rows}x{columns} {dtype}, not {size_text(size)}")
     return Tile(values, (rows, columns), columns, dtype, layout, size)

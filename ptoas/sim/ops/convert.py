@@ -4,7 +4,7 @@ from ptoas.dialects.pto.attributes import RoundMode, SaturationMode
 from ptoas.dialects.pto.conversion_modes import always_heeds_satmode, rounding_for
 from ptoas.dialects.pto.convert import TCvtOp
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES, family, is_integer
-from ptoas.dialects.pto.target import Arch
+from ptoas.dialects.pto.target import Arch, ceil_div
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array
 from ptoas.sim.saturation import convert_as_hardware
@@ -20,7 +20,7 @@ def _convert_tile(core: Core, op: TCvtOp) -> None:
     if family(target) == "f4":
         shape[axis] *= 2
     elif family(source) == "f4":
-        shape[axis] = -(-shape[axis] // 2)
+        shape[axis] = ceil_div(shape[axis], 2)
     values = core.read(src, (shape[0], shape[1]))
     result = _converted(core, op, values.T if pairs_rows else values, source, target)
     core.write(dst, (result.T if pairs_rows else result)[: dst.valid[0], : dst.valid[1]])

@@ -5,7 +5,7 @@ import numpy as np
 from ptoas.dialects.pto import gather
 from ptoas.dialects.pto.modes import CmpMode
 from ptoas.dialects.pto.selection import MaskPattern
-from ptoas.dialects.pto.target import BLOCK_BYTES, REPEAT_BYTES, Arch, round_up
+from ptoas.dialects.pto.target import BLOCK_BYTES, REPEAT_BYTES, Arch, ceil_div, round_up
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array, bits_of, numpy_dtype
 from ptoas.sim.handles import TileRef
@@ -91,7 +91,7 @@ def _gather_blocks(core: Core, op: gather.TGatherBOp) -> None:
     block, inside = np.divmod(np.arange(width), BLOCK_BYTES)
     # The library reads the offsets as 32-bit integers, whatever the type of their tile.
     pitch = table.type.byte_strides[0] // table.type.element_bytes
-    places = np.arange(rows)[:, None] * pitch + np.arange(-(-width // BLOCK_BYTES))
+    places = np.arange(rows)[:, None] * pitch + np.arange(ceil_div(width, BLOCK_BYTES))
     require_below(places, table.type.size_bytes // 4, "offset", "offsets")
     offsets = as_indices(load_at(core, table.pointer._replace(dtype="ui32"), places))
     if (offsets % BLOCK_BYTES).any():

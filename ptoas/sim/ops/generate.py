@@ -4,7 +4,7 @@ import numpy as np
 
 from ptoas.dialects.pto import generate
 from ptoas.dialects.pto.generate import HISTOGRAM_BINS, PHILOX_FACTORS, PHILOX_KEY_STEPS, PHILOX_WORDS
-from ptoas.dialects.pto.target import REPEAT_BYTES
+from ptoas.dialects.pto.target import REPEAT_BYTES, ceil_div
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array
 from ptoas.sim.scattered import require_inside
@@ -38,7 +38,7 @@ def _random(core: Core, op: generate.TRandomOp) -> None:
     # A counter gives four elements. After a row's last batch of counters, the library moves on by the number of
     # columns in the row's last register, not by the counters that it used. So at some widths rows share numbers.
     per_row = (cols - 1) // (PHILOX_WORDS * _LANES) * _LANES + (cols - 1) % _LANES + 1
-    carry: Array = (np.arange(rows)[:, None] * per_row + np.arange(-(-cols // PHILOX_WORDS))).astype(np.uint64)
+    carry: Array = (np.arange(rows)[:, None] * per_row + np.arange(ceil_div(cols, PHILOX_WORDS))).astype(np.uint64)
     words = []
     for word in counter:
         words.append((carry + word) & _WORD)

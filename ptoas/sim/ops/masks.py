@@ -5,7 +5,7 @@ from xdsl.ir import SSAValue
 
 from ptoas.dialects.pto import masks
 from ptoas.dialects.pto.modes import CmpMode
-from ptoas.dialects.pto.target import REPEAT_BYTES, Arch, round_up
+from ptoas.dialects.pto.target import REPEAT_BYTES, Arch, ceil_div, round_up
 from ptoas.sim import lanes
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array
@@ -25,7 +25,7 @@ def _mask_bytes(core: Core, mask: SSAValue, shape: Pair) -> TileRef:
     if rows > as_bytes.rows or cols > 8 * as_bytes.cols:
         room = f"{as_bytes.rows}x{8 * as_bytes.cols}"
         raise RunError(f"goes out of bounds: {rows}x{cols} elements need a bit each, and the mask has {room} bits")
-    return TileRef(as_bytes, tile.memory, tile.address, (rows, -(-cols // 8)))
+    return TileRef(as_bytes, tile.memory, tile.address, (rows, ceil_div(cols, 8)))
 
 
 def _compare_on_a3(mode: CmpMode, lhs: Array, rhs: Array) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 from ptoas.dialects.pto.attributes import CompactMode
 from ptoas.dialects.pto.matmul import MatmulOp
 from ptoas.dialects.pto.mx_matmul import BYTES_PER_SCALE_ADDRESS, TGetScaleAddrOp
-from ptoas.dialects.pto.target import Space, round_up
+from ptoas.dialects.pto.target import Space, ceil_div, round_up
 from ptoas.dialects.pto.tile import BOX_LINES, MX_GROUP
 from ptoas.sim.copies import holds_single_nibbles
 from ptoas.sim.core import Core, simulates
@@ -55,7 +55,7 @@ def _factor(core: Core, name: str, tile: TileRef, scales: TileRef | None, shape:
         core.launch.warn(core.op, f"has {name}_scale {where}; pto.tget_scale_addr gives it that address")
     rows, cols = shape
     is_left = tile.type.space is Space.LEFT
-    codes = core.read(scales, (rows, -(-cols // MX_GROUP)) if is_left else (-(-rows // MX_GROUP), cols))
+    codes = core.read(scales, (rows, ceil_div(cols, MX_GROUP)) if is_left else (ceil_div(rows, MX_GROUP), cols))
     return with_scales(values, codes, axis=int(is_left))
 
 

@@ -3,8 +3,6 @@
 from math import prod
 
 import numpy as np
-from xdsl.dialects.builtin import DenseArrayBase, IntegerType
-from xdsl.utils.hints import isa
 
 from ptoas.dialects.pto import queues
 from ptoas.dialects.pto.attributes import CompactMode, KernelKind, Layout, ReluPreMode
@@ -13,11 +11,10 @@ from ptoas.dialects.pto.queue_ends import Direction
 from ptoas.dialects.pto.queue_epilogues import FixpipeLayout, FixpipeQuant
 from ptoas.dialects.pto.queue_scales import SetQuantOp, SetQuantScalarOp
 from ptoas.dialects.pto.queue_transfers import TileSplitAxis
-from ptoas.dialects.pto.queues import GIVEN_STRIDES
 from ptoas.dialects.pto.scale_words import IS_SIGNED
 from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.tile import Tile
-from ptoas.dialects.pto.types import ViewType, array_of
+from ptoas.dialects.pto.types import array_of
 from ptoas.sim.copies import load_tile, require_whole_bytes, store_tile
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array
@@ -71,24 +68,17 @@ def _open(core: Core, op: queues.InitializePipeOp) -> QueueEnd:
 @simulates(queues.DeclareGlobalOp)
 def _declare_entry(core: Core, op: queues.DeclareGlobalOp) -> View:
     """An entry has the strides that the op gives, or those of its queue's slots, or else no gaps."""
-    typed, given = array_of(op.entry).shape, op.attributes.get(GIVEN_STRIDES)
-    slots = [ring for queue in op.queues if (ring := queue.ring) and isinstance(ring.type, ViewType) and given is None]
-    if slots:
+    if slots := op.slot_views:
         try:
             slot = core.view(slots[0])
         except KeyError:
             raise RunError("must come after the view that describes its queue's slots") from None
-        shape = tuple(whole if size is None else size for size, whole in zip(typed, slot.shape, strict=True))
+        shape = tuple(
+            whole if size is None else size for size, whole in zip(array_of(op.entry).shape, slot.shape, strict=True)
+        )
         strides = slot.strides
-    elif None in typed:
-        raise RunError("needs a static shape, since no view of its queue's slots gives the sizes")
     else:
-        shape = tuple(size or 0 for size in typed)
-        strides = tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
-    if given is not None:
-        if not isa(given, DenseArrayBase[IntegerType]) or len(given) != len(shape):
-            raise RunError(f"expects {GIVEN_STRIDES} to be an array of {len(shape)} strides")
-        strides = tuple(given.get_values())
+        shape, strides = op.own_layout()
     nowhere = Pointer(core.memory(Space.VEC), 0, array_of(op.entry).dtype)
     return _Entry(nowhere, shape, strides, core.launch.layouts[op.entry])
 
@@ -121,8 +111,7 @@ def _ring_view(core: Core, op: queues.HandleOp, way: Direction, slot: int, tile:
     A queue with both ways has a second ring, for the way to the cube core, after the first.
     """
     end: QueueEnd = core[op.initializer.queue]
-    is_second = end.op.direction is Direction.DIR_BOTH and way is Direction.DIR_V2C
-    start, (rows, cols) = _in_ring(end, slot + end.op.slots * is_second, dtype), tile.valid
+    start, (rows, cols) = _in_ring(end, slot + end.op.slots * end.op.is_second(way), dtype), tile.valid
     half, pitch = _subblock(core, op), cols
     # Of an odd number, the first vector core has one more.
     if op.axis not in _BY_COLUMNS:
@@ -134,7 +123,7 @@ def _ring_view(core: Core, op: queues.HandleOp, way: Direction, slot: int, tile:
 
 def _in_slot(core: Core, end: QueueEnd, slot: int, tile: Tile, subblock: int = 0) -> TileRef:
     """A tile in the memory of the consumer."""
-    consumer = core.launch.partner(core, KernelKind.Vector if tile.space is Space.VEC else KernelKind.Cube, subblock)
+    consumer = core.launch.partner(core, KernelKind.owning(tile.space), subblock)
     address = end.base(tile.space) + slot * end.op.slot_size.value.data
     return TileRef(tile, consumer.memory(tile.space), address, tile.shape)
 

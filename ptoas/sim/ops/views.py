@@ -46,13 +46,10 @@ def _cast_pointer(core: Core, op: pointers.PointerCastOp) -> object:
 
 
 def _sizes(core: Core, view: SSAValue, operands: Sequence[SSAValue]) -> tuple[int, ...]:
-    """As in the C++, the type has the last word, if it has as many dimensions."""
-    sizes, typed = core.get_values(operands), array_of(view).shape
+    sizes = core.get_values(operands)
     if min(sizes) < 0:
         raise RunError(f"has a negative size: {shape_text(sizes)}")
-    if len(typed) != len(sizes):
-        return sizes
-    return tuple(size if static is None else static for static, size in zip(typed, sizes, strict=True))
+    return tuple(size if isinstance(size, int) else core[size] for size in views.view_sizes(view, operands))
 
 
 @simulates(views.MakeTensorViewOp)

@@ -5,7 +5,7 @@ from xdsl.dialects.builtin import IntegerAttr
 
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES, family
 from ptoas.dialects.pto.mx_matmul import BYTES_PER_SCALE_ADDRESS, MX_K_UNIT
-from ptoas.dialects.pto.target import BLOCK_BYTES, Space, round_up
+from ptoas.dialects.pto.target import BLOCK_BYTES, Space, ceil_div, round_up
 from ptoas.dialects.pto.tile import BOX_LINES
 from ptoas.dialects.vpto.cube_base import FRACTAL_BYTES, strip_width
 from ptoas.dialects.vpto.feeding import BoxFeedOp, ScaleFeedOp
@@ -36,8 +36,8 @@ def _box_controls(given: Operands, *, transposes: bool) -> list[int]:
     if transposes:
         side = max(width, BOX_LINES)
         lines, depth = round_up(depth, side), round_up(lines, side)
-    down, k_start = -(-lines // BOX_LINES), given["start_col"] // (1 + (family(dtype) == "f4"))
-    return [given["start_row"], k_start, down, -(-depth // width), down, -(-across // BOX_LINES)]
+    down, k_start = ceil_div(lines, BOX_LINES), given["start_col"] // (1 + (family(dtype) == "f4"))
+    return [given["start_row"], k_start, down, ceil_div(depth, width), down, ceil_div(across, BOX_LINES)]
 
 
 @simulates(BoxFeedOp)
@@ -79,8 +79,8 @@ def _transposed(strips: Array, dtype: str) -> Array:
 def _feed_scales(core: Core, op: ScaleFeedOp) -> None:
     given = operands(core, op)
     if "k" in given:
-        pairs = -(-given["k"] // MX_K_UNIT)
-        controls = [given["start_row"], given["start_col"], -(-_across(given) // BOX_LINES), pairs, pairs, pairs]
+        pairs = ceil_div(given["k"], MX_K_UNIT)
+        controls = [given["start_row"], given["start_col"], ceil_div(_across(given), BOX_LINES), pairs, pairs, pairs]
     else:
         controls = [given[name] for name in op.CONTROLS]
     x_start, y_start, x_step, y_step, src_stride, dst_stride = controls

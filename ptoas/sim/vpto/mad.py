@@ -6,7 +6,7 @@ import numpy as np
 
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES, is_integer
 from ptoas.dialects.pto.mx_matmul import MX_K_UNIT
-from ptoas.dialects.pto.target import BLOCK_BYTES, round_up
+from ptoas.dialects.pto.target import BLOCK_BYTES, ceil_div, round_up
 from ptoas.dialects.pto.tile import BOX_LINES
 from ptoas.dialects.vpto import cube_words as words
 from ptoas.dialects.vpto.cube_base import FRACTAL_BYTES, strip_width
@@ -81,7 +81,7 @@ def _factor(core: Core, matrix: Pointer, lines: int, product: _Product, *, is_sc
     """Each line runs along k."""
     k, dtype, held = product.k, matrix.dtype, BLOCK_BYTES // DTYPE_BYTES[matrix.dtype]
     strips = Strips(matrix, held, held, held * (1 if in_order else round_up(lines, BOX_LINES)))
-    values = decode(strips.read(core, lines, -(-k * held // strip_width(dtype))), dtype)[:, :k]
+    values = decode(strips.read(core, lines, ceil_div(k * held, strip_width(dtype))), dtype)[:, :k]
     if product.saturates and not is_integer(dtype):
         values = _finite(values, dtype)
     if product.tf32:
@@ -89,11 +89,11 @@ def _factor(core: Core, matrix: Pointer, lines: int, product: _Product, *, is_sc
     values = values.astype(np.float64)
     if not is_scaled:
         return values
-    scales, pairs = scales_of(core, matrix), -(-k // MX_K_UNIT)
+    scales, pairs = scales_of(core, matrix), ceil_div(k, MX_K_UNIT)
     if in_order:
         return with_scales(values, core.load(scales.region((1, pairs * SCALE_PAIR), (0, 1)), "ui8"), axis=1)
     shape, strides = (
-        (-(-lines // BOX_LINES), BOX_LINES, pairs, SCALE_PAIR),
+        (ceil_div(lines, BOX_LINES), BOX_LINES, pairs, SCALE_PAIR),
         (pairs * BLOCK_BYTES, SCALE_PAIR, BLOCK_BYTES, 1),
     )
     return with_scales(values, core.load(scales.region(shape, strides), "ui8").reshape(-1, pairs * SCALE_PAIR), axis=1)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ptoas.dialects.pto.target import BLOCK_BYTES
+from ptoas.dialects.pto.sort import MERGED_RUNS, RECORD_BYTES, SORT_BLOCK
+from ptoas.dialects.pto.target import BLOCK_BYTES, MOST_REPEATS
 from ptoas.dialects.vpto import sorting as ops
-from ptoas.dialects.vpto.sorting import COUNT_BITS, MERGED_LISTS, MOST_REPEATS, RECORD_BYTES, SORTED_RUN
+from ptoas.dialects.vpto.sorting import COUNT_BITS
 from ptoas.sim.core import Core, simulates
 from ptoas.sim.elements import Array, bits_of, numpy_dtype
 from ptoas.sim.handles import Pointer
@@ -14,7 +15,7 @@ from ptoas.sim.vpto.places import aligned
 
 
 class _MergeStatus:
-    taken = (0,) * MERGED_LISTS
+    taken = (0,) * MERGED_RUNS
 
 
 def _records(pointer: Pointer, first: int, count: int, alignment: int) -> Region:
@@ -24,7 +25,7 @@ def _records(pointer: Pointer, first: int, count: int, alignment: int) -> Region
 
 def _runs(core: Core, pointer: Pointer, count: int) -> Array:
     aligned(pointer.offset, BLOCK_BYTES)
-    return core.load(pointer.region((count * SORTED_RUN,), (1,)), pointer.dtype).reshape(count, SORTED_RUN)
+    return core.load(pointer.region((count * SORT_BLOCK,), (1,)), pointer.dtype).reshape(count, SORT_BLOCK)
 
 
 @simulates(ops.VBitSortOp)
@@ -43,7 +44,7 @@ def _merge(core: Core, op: ops.VMrgSort4Op) -> None:
     target, *sources, count, config = core.get_values(op.operands)
     lengths = [
         (count >> COUNT_BITS * index) % (1 << COUNT_BITS) * (config >> ops.LISTS_BIT + index & 1)
-        for index in range(MERGED_LISTS)
+        for index in range(MERGED_RUNS)
     ]
     ends, held = np.cumsum(lengths), numpy_dtype(target.dtype)
     for first in range(0, (config & MOST_REPEATS) * sum(lengths), sum(lengths) or 1):
@@ -55,7 +56,7 @@ def _merge(core: Core, op: ops.VMrgSort4Op) -> None:
         if config >> ops.EXHAUSTED_BIT & 1:
             order = order[: np.isin(order, ends - 1).argmax() + 1]
         core.store(_records(target, first, order.size, BLOCK_BYTES), np.concatenate(lists)[order])
-        taken = np.bincount(ends.searchsorted(order, side="right"), minlength=MERGED_LISTS)
+        taken = np.bincount(ends.searchsorted(order, side="right"), minlength=MERGED_RUNS)
         core.state(_MergeStatus).taken = tuple(taken.astype(np.int16).tolist())
 
 
