@@ -1,11 +1,13 @@
 """What the vector unit's loads and stores share: pointers into vec, post-update, and distributions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import ClassVar, NamedTuple
 
 from xdsl.dialects.builtin import IndexType, StringAttr
 from xdsl.ir import SSAValue
+from xdsl.utils.exceptions import VerifyException
 
+from ptoas.dialects.diagnostics import suggestion
 from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES
 from ptoas.dialects.pto.pointers import as_pointer
@@ -33,9 +35,10 @@ def distributions(family: str, spans: Mapping[int, int]) -> dict[str, Distributi
     return {f"{family}_B{8 * width}": Distribution(family, width, span) for width, span in spans.items()}
 
 
-def require_token(token: StringAttr | None, name: str, allowed: Mapping[str, object] | tuple[str, ...]) -> None:
-    if token is not None:
-        require(token.data in allowed, f"expects {name} to be {one_of(list(allowed))}, not {token}")
+def require_token(token: StringAttr | None, name: str, allowed: Collection[str]) -> None:
+    if token is not None and token.data not in allowed:
+        hint = suggestion(token.data, allowed)
+        raise VerifyException(f"expects {name} to be {one_of(list(allowed))}, not {token}{hint}")
 
 
 def pointee(op: PTOOp, name: str) -> str:

@@ -7,7 +7,7 @@ from xdsl.irdl import operand_def, prop_def, result_def
 
 from ptoas.dialects.pto.dtypes import NUMBERS_AND_BF16, DTypes
 from ptoas.dialects.pto.modes import CmpMode
-from ptoas.dialects.pto.rules import one_of, require
+from ptoas.dialects.vpto.addressing import require_token
 from ptoas.dialects.vpto.arithmetic import MaskedOp, plain_syntax, require_scalar_for
 from ptoas.dialects.vpto.base import mask_operand, vreg_operand
 from ptoas.dialects.vpto.types import MaskType, VRegType
@@ -20,8 +20,7 @@ class CompareOp(MaskedOp):
     MASKS: ClassVar[tuple[str, ...]] = ("mask", "result")
 
     def check_form(self) -> None:
-        modes = [mode.value for mode in CmpMode]
-        require(self.cmp_mode.data in modes, f"expects cmp_mode to be {one_of(modes)}, not {self.cmp_mode}")
+        require_token(self.cmp_mode, "cmp_mode", list(CmpMode))
 
 
 class VCmpOp(CompareOp):

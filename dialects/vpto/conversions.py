@@ -12,8 +12,9 @@ from xdsl.traits import Pure
 
 from ptoas.dialects.pto.attributes import RoundMode
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES, DTypes, family
-from ptoas.dialects.pto.rules import one_of, require
+from ptoas.dialects.pto.rules import require
 from ptoas.dialects.pto.target import Arch
+from ptoas.dialects.vpto.addressing import require_token
 from ptoas.dialects.vpto.arithmetic import MaskedOp, plain_syntax, require_scalar_for
 from ptoas.dialects.vpto.base import (
     RegisterOp,
@@ -71,10 +72,6 @@ def conversion_parts(source: str, target: str) -> tuple[str, ...]:
     return _HALVES if wide > narrow else ()
 
 
-def _require_word(name: str, word: StringAttr | None, *allowed: str) -> None:
-    require(word is None or word.data in allowed, f"expects {name} to be {one_of(list(allowed))}, not {word}")
-
-
 class VCvtOp(RegisterOp):
     """result = the lanes of input in another type, rounded by `rnd` and saturated if `sat` is SAT"""
 
@@ -96,10 +93,10 @@ class VCvtOp(RegisterOp):
         for name in ("rnd", "sat", "part"):
             has_it = bool(parts) if name == "part" else name in (modes or ())
             require(has_it or name not in self.properties, f"takes no {name} from {source} to {target}")
-        _require_word("rnd", self.rnd, *ROUNDINGS)
-        _require_word("sat", self.sat, "SAT", "NOSAT")
+        require_token(self.rnd, "rnd", ROUNDINGS)
+        require_token(self.sat, "sat", ("SAT", "NOSAT"))
         if parts:
-            _require_word("part", self.part, *parts)
+            require_token(self.part, "part", parts)
 
 
 class VTrcOp(MaskedOp):
@@ -115,7 +112,7 @@ class VTrcOp(MaskedOp):
     ONE_TYPE: ClassVar = ("input", "result")
 
     def check_form(self) -> None:
-        _require_word("round_mode", self.round_mode, *"RAFCZ")
+        require_token(self.round_mode, "round_mode", list("RAFCZ"))
 
 
 class VMulSCvtOp(MaskedOp):
@@ -135,8 +132,8 @@ class VMulSCvtOp(MaskedOp):
     def check_form(self) -> None:
         require_scalar_for(self, "input", "scalar")
         require_lanes_in(self, "result", DTypes("f16"))
-        _require_word("rnd", self.rnd, "A")
-        _require_word("part", self.part, *_HALVES)
+        require_token(self.rnd, "rnd", ["A"])
+        require_token(self.part, "part", _HALVES)
 
 
 class FusedConversionOp(RegisterOp):

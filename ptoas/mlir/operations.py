@@ -10,6 +10,7 @@ from xdsl.dialects import builtin
 from xdsl.irdl import IRDLOperation, VariadicDef
 from xdsl.traits import IsTerminator
 
+from ptoas.dialects.diagnostics import suggestion
 from ptoas.dialects.pto.base import SEGMENT_SIZES
 from ptoas.mlir import text
 from ptoas.mlir.attributes import Attribute, xdsl_attribute
@@ -186,7 +187,8 @@ class Operation(Handle[Any]):
     ) -> Any:
         if (op_type := definitions().get_optional_op(name)) is None:
             if not ((context := Context.innermost()) and context.allow_unregistered_dialects):
-                raise MLIRError(f"unknown or unsupported op '{name}'")
+                hint = suggestion(name, [op.name for op in definitions().loaded_ops])
+                raise MLIRError(f"unknown or unsupported op '{name}'{hint}")
             op_type = builtin.UnregisteredOp.with_name(name)
         given = {key: xdsl_attribute(value, f"the attribute '{key}'") for key, value in (attributes or {}).items()}
         op = op_type.create(

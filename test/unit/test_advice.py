@@ -86,6 +86,14 @@ def test_an_attribute_that_upstream_would_pass_over_is_a_warning(right, wrong, a
     assert warning.endswith(advice)
 
 
+def test_a_word_in_a_string_of_vpto():
+    text = """func.func @f(%at: !pto.ptr<f32, ub>, %n: index) {
+      pto.vecscope { %v = pto.vlds %at[%n] {dist = "BRC_32"} : !pto.ptr<f32, ub> -> !pto.vreg<64xf32> }
+      return
+    }"""
+    assert error_of(text, arch="a5").message.endswith("did you mean 'BRC_B32'?")
+
+
 def test_level3_without_addresses_names_the_level_that_plans_them():
     assert "--pto-level=level2" in error_of(KERNEL).message
 

@@ -6,6 +6,7 @@ from typing import Any
 from xdsl import ir as _xdsl
 from xdsl.dialects.utils import EnumAttribute
 
+from ptoas.dialects.diagnostics import suggestion as _suggestion
 from ptoas.dialects.pto import attributes as _attributes
 from ptoas.dialects.pto import types as _types
 from ptoas.dialects.pto.base import constant_of
@@ -162,6 +163,8 @@ def _find(dialect: str, name: str) -> Any:
         _define_types_and_attributes()  # The search may have loaded more.
         if name in globals() or name in _ENUM_NAMES:
             return globals().get(name) or _find(dialect, name)
+        if name[0] != "_" and (hint := _suggestion(name, _find(dialect, "__all__"))):
+            raise AttributeError(f"the {dialect} dialect has no '{name}'{hint}") from None
         raise
 
 
