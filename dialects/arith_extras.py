@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from xdsl.dialects.builtin import IndexType, IntegerType
+from xdsl.ir import Operation
 from xdsl.irdl import operand_def, result_def, traits_def
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
@@ -22,3 +23,7 @@ class IndexCastUIOp(LazyFormatOp):
     def verify_(self) -> None:
         if {type(self.input.type), type(self.result.type)} != {IndexType, IntegerType}:
             raise VerifyException("casts between index and an integer type")
+
+
+def is_arithmetic(op: Operation) -> bool:
+    return op.name.startswith("arith.")

@@ -8,6 +8,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import NoMemoryEffect
 
+from ptoas.dialects.arith_extras import is_arithmetic
 from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto.base import PTOOp, functions
 from ptoas.dialects.pto.queue_scales import SetQuantOp
@@ -46,7 +47,7 @@ class _Folder:
                 _Folder(self._values, op.regions[0].block).fold(op.regions[0].block)
             elif op.regions:
                 self._fold_regions(op)
-            elif op.operands and _is_arithmetic(op) and (simpler := self._simpler(op)):
+            elif op.operands and is_arithmetic(op) and (simpler := self._simpler(op)):
                 # Not `replace_all_uses_with`, which would also hand on the name.
                 for use in list(op.results[0].uses):
                     use.operation.operands[use.index] = simpler
@@ -103,10 +104,6 @@ def _scopes_a_scale(op: Operation) -> bool:
     return any(isinstance(inner, SetQuantOp) for region in op.regions for block in region.blocks for inner in block.ops)
 
 
-def _is_arithmetic(op: Operation) -> bool:
-    return op.name.startswith("arith.")
-
-
 def _only_yields(op: Operation) -> bool:
     if isinstance(op, SectionOp):
         return op.body.block.is_empty
@@ -115,7 +112,7 @@ def _only_yields(op: Operation) -> bool:
     if isinstance(op, scf.ForOp | scf.IfOp):
         return all(block.first_op is block.last_op for region in op.regions for block in region.blocks)
     # Not by trait, since some of xDSL's arith ops declare no effects at all.
-    return _is_arithmetic(op) or isinstance(op, UnrealizedConversionCastOp)
+    return is_arithmetic(op) or isinstance(op, UnrealizedConversionCastOp)
 
 
 def remove_unused(block: Block) -> None:

@@ -8,6 +8,7 @@ from xdsl.dialects import scf
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import NoMemoryEffect
 
+from ptoas.dialects.arith_extras import is_arithmetic
 from ptoas.dialects.pto.allocations import AllocOp
 from ptoas.dialects.pto.base import PTOOp, derived_values, parent_of
 from ptoas.dialects.pto.buffers import SetValidShapeOp
@@ -104,7 +105,7 @@ class Dependences:
 
     def _own_effects(self, op: Operation) -> Effects | None:
         if not isinstance(op, PTOOp):
-            return Effects({}, self._state_read_by(op)) if op.name.startswith("arith.") else None
+            return Effects({}, self._state_read_by(op)) if is_arithmetic(op) else None
         memory: dict[Footprint, bool] = {}
         state = self._state_read_by(op)
         if isinstance(op, SetValidShapeOp | LocalArraySetOp):

@@ -3,6 +3,7 @@
 from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
 
+from ptoas.dialects.arith_extras import is_arithmetic
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES
 from ptoas.dialects.pto.effects import Access, Element, FixedBytes, Phase, Slots
 from ptoas.dialects.pto.extents import known_valid_shape
@@ -22,7 +23,7 @@ def static_cost(arch: Arch, op: Operation, phase: Phase) -> Cost:
 
 def arithmetic_cost(arch: Arch, op: Operation) -> int:
     """The cycles that the scalar unit spends on an op which has no phase."""
-    return COSTS[arch].arithmetic if op.name.startswith("arith.") and not isinstance(op, arith.ConstantOp) else 0
+    return COSTS[arch].arithmetic if is_arithmetic(op) and not isinstance(op, arith.ConstantOp) else 0
 
 
 def _valid_shape(tile: SSAValue) -> tuple[int, int]:

@@ -1,7 +1,7 @@
 """One core of a launch: xDSL's interpreter, its on-chip memories, and the table of handlers."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -16,10 +16,11 @@ from xdsl.ir import Region as Body
 from ptoas.dialects.diagnostics import about, op_error
 from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.dtypes import dtype_of
-from ptoas.dialects.pto.effects import Access, Element, FixedBytes, Padded, Phase, Role
+from ptoas.dialects.pto.effects import Access, Phase, Role
 from ptoas.dialects.pto.target import Pipe, Space, memory, tolerated_bytes
 from ptoas.lowering.dispatch import most_specific, registering
 from ptoas.sim.blame import run_error
+from ptoas.sim.declared import declared, touches_of
 from ptoas.sim.elements import Array, Scalar, as_scalar, bits_of, numpy_dtype
 from ptoas.sim.events import CoreId, Signal, Touch, Trips, Work
 from ptoas.sim.handles import Pair, Pointer, TileRef, View
@@ -198,44 +199,10 @@ class Core(Interpreter):
             return
         self._is_issued, phases = True, self.launch.phases(self.op)
         for phase in phases:
-            touches = (*self.touches, *self._scratch) if len(phases) == 1 else tuple(self._touches_of(phase))
+            touches = (*self.touches, *self._scratch) if len(phases) == 1 else tuple(touches_of(self, phase))
             work = Work(self.id, self.op, phase, touches, self._runs, self._trips, self._changed, self.atomic)
             for observer in self.launch.observers:
                 observer.on_work(work)
-
-    def _touches_of(self, phase: Phase) -> Iterator[Touch]:
-        """Only the op's declaration says which of several phases touches what.
-
-        In global memory it may name a whole table, of which each core touches only its own rows.
-        """
-        for target, role in phase.accesses:
-            if isinstance(target, SSAValue) and isinstance(held := self[target], Pointer):  # It may reach anywhere.
-                yield from (each for each in self.touches if each.role is role and each.region.memory is held.memory)
-        for declared in self.declared(phase.accesses):
-            if declared.region.memory.space is not Space.GM:
-                yield declared
-                continue
-            first, end = declared.region.hull
-            for region, role in self.touches:
-                is_alike = role is declared.role and region.memory is declared.region.memory
-                if is_alike and first < region.hull[1] and region.hull[0] < end:
-                    yield Touch(region, role)
-
-    def declared(self, accesses: Iterable[Access]) -> Iterator[Touch]:
-        """The bytes that accesses name now. A bare pointer has no extent, and so names none."""
-        for target, role in accesses:
-            if isinstance(target, FixedBytes):
-                regions = [Region(self.memory(target.space), target.start, 1, (target.size,), (1,))]
-            elif isinstance(target, Element):
-                regions = [self.pointer(target.pointer).moved(self.integer(target.index_value)).region()]
-            elif isinstance(target, Padded):
-                tile = self.tile(target.tile)
-                regions = [piece.region for piece in tile.pieces(tile.type.shape)]
-            elif isinstance(target, SSAValue) and isinstance(held := self[target], TileRef):
-                regions = [piece.region for piece in held.pieces(held.valid)]
-            else:
-                regions = [held.region] if isinstance(target, SSAValue) and isinstance(held, View) else []
-            yield from (Touch(region, role) for region in regions if not region.is_empty)
 
     def run_ssacfg_region(self, region: Body, args: PythonValues, name: str = "unknown") -> PythonValues:
         """xDSL's own finds a handler by the exact class, gives errors no position, and has a slow chain of scopes."""
@@ -287,7 +254,7 @@ class Core(Interpreter):
         self.launch.count_work()
         for check in self.before_work:
             check(self, op)
-        self._scratch = tuple(self.declared(scratch)) if scratch else ()
+        self._scratch = tuple(declared(self, scratch)) if scratch else ()
         for region, _ in self._scratch:
             if isinstance(region.memory, OnChipMemory):
                 region.memory.spoil(region)

@@ -7,6 +7,7 @@ from ptoas.dialects.pto.effects import Access, Kind, Padded, Role
 from ptoas.dialects.pto.queue_transfers import TransferOp
 from ptoas.dialects.pto.target import Space
 from ptoas.dialects.pto.types import PtrType, TileBufType, tile_of
+from ptoas.sim.declared import declared
 from ptoas.sim.events import Observer
 from ptoas.sim.memory import Region
 from ptoas.sim.overlap import Bytes, offsets
@@ -44,7 +45,7 @@ def _require_filled(core, op, accesses):
     """Bytes that the op takes as input are alive up to it whatever it claims, so it may leave those as they are."""
     outputs = [*map(op.operand, op.WRITES)]
     written = [region for region, role in core.touches if role is Role.WRITE]
-    read = [region for region, _ in core.declared(each for each in accesses if each.role is Role.READ)]
+    read = [region for region, _ in declared(core, [each for each in accesses if each.role is Role.READ])]
     for tile in (core.tile(each.value) for each in accesses if each.role is Role.WRITE and each.value in outputs):
         for piece in tile.pieces(tile.valid):
             covering = [region for region in written + read if region.memory is tile.memory]
@@ -56,27 +57,27 @@ def _first_stray_byte(core, region, targets):
     if any(_is_anywhere_in(core, target, region.memory) for target in targets):
         return None
     # On a5 an operand may stand for the same bytes on another core of the block.
-    declared = [
+    named = [
         each
         for target in targets
         for each in _regions(core, target)
         if each.memory is region.memory or each.memory.space is region.memory.space is not Space.GM
     ]
-    return _first_byte_outside(region, declared)
+    return _first_byte_outside(region, named)
 
 
 def _first_byte_outside(region, others):
-    touched, declared = Bytes.of(region), list(map(Bytes.of, others))
+    touched, covering = Bytes.of(region), list(map(Bytes.of, others))
     end = region.hull[1]
-    if touched in declared or any(
-        not each.form.axes and each.start <= touched.start and end <= each.start + each.form.length for each in declared
+    if touched in covering or any(
+        not each.form.axes and each.start <= touched.start and end <= each.start + each.form.length for each in covering
     ):
         return None
     addresses = touched.start + offsets((*touched.form.axes, (1, touched.form.length)))
-    is_declared = np.zeros(addresses.size, bool)
-    for each in declared:
-        is_declared |= each.meets(addresses, 1)
-    return None if is_declared.all() else addresses[~is_declared].min()
+    is_covered = np.zeros(addresses.size, bool)
+    for each in covering:
+        is_covered |= each.meets(addresses, 1)
+    return None if is_covered.all() else addresses[~is_covered].min()
 
 
 def _is_anywhere_in(core, target, memory):
@@ -95,4 +96,4 @@ def _regions(core, target):
         if isinstance(target, Padded) or window == tile.type.shape:
             return [Region(tile.memory, tile.start, tile.type.size_bytes)]
         return [piece.region for piece in tile.pieces(window)]
-    return [touch.region for touch in core.declared([Access(target, Role.READ)])]
+    return [touch.region for touch in declared(core, [Access(target, Role.READ)])]
