@@ -88,6 +88,8 @@ class Footprints:
         self._addresses: dict[SSAValue, Footprint | None] = {}
         self._exact: dict[SSAValue, Footprint | None] = {}
         self._roots: dict[SSAValue, list[Footprint]] = {}
+        self._anywhere: set[SSAValue] = set()
+        """The values with too many places, as all that they are handed to then have too."""
         self._extents: dict[SSAValue, int | None] = {}
 
     def of(self, target: Target) -> list[Footprint]:
@@ -253,8 +255,10 @@ class Footprints:
     def _whole_roots(self, value: SSAValue) -> list[Footprint]:
         """All of every tile or buffer that `value` may be part of."""
         if value not in self._roots:
-            roots = _roots(value)
+            roots = _roots(value, self._anywhere)
             found = list(dict.fromkeys(footprint for root in roots or () for footprint in self._whole(root)))
+            if roots is None or len(found) > _MOST_ALTERNATIVES:
+                self._anywhere.add(value)
             self._roots[value] = found if 0 < len(found) <= _MOST_ALTERNATIVES else [Footprint(_space_of(value))]
         return self._roots[value]
 
@@ -335,11 +339,11 @@ def _uncast(value: SSAValue) -> SSAValue:
     return value
 
 
-def _roots(value: SSAValue) -> list[SSAValue] | None:
+def _roots(value: SSAValue, anywhere: set[SSAValue]) -> list[SSAValue] | None:
     roots, pending, seen = [], [value], {value}
     while pending and len(seen) <= _MOST_HANDOVERS:
         current = pending.pop()
-        if is_reassigned(current):
+        if current in anywhere or is_reassigned(current):
             return None
         sources = [parent] if (parent := parent_of(current)) else handed_to(current)
         if not sources:

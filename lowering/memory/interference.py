@@ -5,10 +5,8 @@ A set of allocations is a bit mask, since a name at the end of a long chain of b
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, reduce
-from heapq import heappop, heappush
-from itertools import accumulate
 from operator import or_
 
 from xdsl.ir import Operation, SSAValue
@@ -19,7 +17,9 @@ from ptoas.dialects.pto.attributes import KernelKind
 from ptoas.dialects.pto.base import kernel_kind
 from ptoas.dialects.pto.target import Space
 from ptoas.dialects.pto.types import tile_of
+from ptoas.lowering.analysis.flow import contains
 from ptoas.lowering.analysis.liveness import Liveness, Reuse
+from ptoas.lowering.analysis.masks import members, met_by
 from ptoas.lowering.memory.overflow import Peak
 from ptoas.lowering.memory.packing import Piece
 
@@ -41,84 +41,95 @@ class Interference:
                 self.live[name] = [liveness.body.span]
         self.piece_of: dict[AllocOp, Piece] = {}
         """Filled by `connect`. An allocation that nothing reads or writes has none."""
-        self._members: dict[Piece, int] = {}
-        self._behind: dict[SSAValue, list[Piece]] = {}
 
     @property
     def pieces(self) -> list[Piece]:
         return list(dict.fromkeys(self.piece_of.values()))
 
-    def pieces_behind(self, name: SSAValue) -> list[Piece]:
-        if name not in self._behind:
-            self._behind[name] = self._pieces_in(self._roots.get(name, 0))
-        return self._behind[name]
+    def behind(self, name: SSAValue) -> int:
+        """The allocations that a name may stand for."""
+        return self._roots.get(name, 0)
 
-    def live_at_any(self, points: list[int]) -> Iterator[Piece]:
+    def some_pieces_behind(self, name: SSAValue) -> list[Piece]:
+        """All of them or, of very many, the last few."""
+        return self._pieces_in(self.behind(name), _MOST_ALTERNATIVES)
+
+    def live_at_any(self, points: list[int]) -> list[Piece]:
         """The points are sorted."""
+        found = 0
         for name, spans in self.live.items():
             if any(bisect_left(points, low) < bisect_left(points, high + 1) for low, high in spans):
-                yield from self.pieces_behind(name)
+                found |= self._roots[name]
+        return self._pieces_in(found)
 
     def peak(self, enough: int) -> Peak:
         """The most bytes that are live at once, or the first such figure above `enough`."""
-        best = Peak(0, {})
-        for crowd in self._crowds():
-            # A name that stands for one of several tiles counts once, unless one of those is counted already.
-            counted, bits = 0, []
-            for roots in sorted(map(self._roots.__getitem__, crowd), key=int.bit_count):
-                if not roots & counted:
-                    bits.append(roots.bit_length() - 1)
-                    counted |= 1 << bits[-1]
-            if (size := sum(self._sizes[bit] for bit in bits)) > best.size:
-                best = Peak(size, {self._ops[bit]: self._sizes[bit] for bit in sorted(bits)})
+        most, when = 0, -1
+        for point, size in self._crowds():
+            if size > most:
+                most, when = size, point
                 if size > enough:
                     break
-        return best
+        bits = self._counted(name for name, spans in self.live.items() if contains(spans, when))
+        return Peak(most, {self._ops[bit]: self._sizes[bit] for bit in sorted(bits)})
 
     def connect(self) -> None:
         apart, beside = (self._for_allocations(of_names) for of_names in self._relations())
         for bit, op in enumerate(self._ops):
             spans = self.live[op.results[0]]
-            self.piece_of[op] = piece = Piece(self._sizes[bit], spans[0].low, spans[-1].high)
-            self._members[piece] = 1 << bit
-        conflicts = dict(zip(self._members, apart, strict=True))
+            self.piece_of[op] = piece = Piece(1 << bit, self._sizes[bit], spans[0].low, spans[-1].high)
+            piece.conflicts = apart[bit]
         for reuse in self._liveness.ties:
-            self._tie(reuse, conflicts)
+            self._tie(reuse)
+        tried = 0
         for roots in reversed(self._roots.values()):
-            if roots.bit_count() > _MOST_ALTERNATIVES and len(pieces := self._pieces_in(roots)) > _MOST_ALTERNATIVES:
-                kept: list[Piece] = []
-                for piece in pieces:
-                    if not any(self._join(other, piece, conflicts) for other in kept[:_MOST_ALTERNATIVES]):
-                        kept.append(piece)
+            if roots.bit_count() > _MOST_ALTERNATIVES and roots & ~tried:
+                self._join_alternatives(self._pieces_in(tried := roots))
         partners: dict[Piece, int] = defaultdict(int)
         for op, mask in zip(self._ops, beside, strict=True):
             partners[self.piece_of[op]] |= mask
-        for piece, members in self._members.items():
-            piece.conflicts = self._pieces_in(conflicts[piece] & ~members)
-            piece.partners = self._pieces_in(partners[piece] & ~conflicts[piece] & ~members)
+        for piece in self.pieces:
+            piece.conflicts &= ~piece.members
+            piece.partners = self._pieces_in(partners[piece] & ~piece.conflicts & ~piece.members)
 
-    def _crowds(self) -> Iterator[list[SSAValue]]:
-        """Each largest set of names that are live at one point."""
-        starts = sorted(((span, name) for name, spans in self.live.items() for span in spans), key=lambda each: each[0])
-        ending: list[tuple[int, int]] = []
-        for number, (span, _) in enumerate(starts):
-            heappush(ending, (span.high, number))
-            following = starts[number + 1][0].low if number + 1 < len(starts) else self._liveness.body.span.high + 1
-            if ending[0][0] < following:
-                yield [starts[each][1] for _, each in ending]
-            while ending and ending[0][0] < following:
-                heappop(ending)
+    def _crowds(self) -> Iterator[tuple[int, int]]:
+        """Each point after which fewer names are live, and the bytes that are live there."""
+        changes = [
+            (point, is_end, name)
+            for name, spans in self.live.items()
+            for span in spans
+            for is_end, point in enumerate(span)
+        ]
+        own_bytes, has_grown = 0, False
+        handed: dict[SSAValue, None] = {}
+        for point, is_end, name in sorted(changes, key=lambda change: change[:2]):
+            if is_end and has_grown:
+                yield point, own_bytes + sum(self._sizes[bit] for bit in self._counted(handed))
+            has_grown = not is_end
+            if name not in self._liveness.targets and name not in self._liveness.sources:
+                own_bytes += self._sizes[self._roots[name].bit_length() - 1] * (-1 if is_end else 1)
+            elif is_end:
+                del handed[name]
+            else:
+                handed[name] = None
+
+    def _counted(self, names: Iterable[SSAValue]) -> Iterator[int]:
+        """A name that stands for one of several allocations counts once, unless one of those is counted already."""
+        counted = 0
+        for roots in sorted(map(self._roots.__getitem__, names), key=int.bit_count):
+            if not roots & counted:
+                yield (bit := roots.bit_length() - 1)
+                counted |= 1 << bit
 
     def _relations(self) -> tuple[dict[SSAValue, int], dict[SSAValue, int]]:
         """For each name, the allocations that it must keep apart from, and those that it may lie on exactly."""
         liveness = self._liveness
         apart: dict[SSAValue, int] = defaultdict(int)
         beside: dict[SSAValue, int] = defaultdict(int)
-        for crowd in self._crowds():
-            masks = [self._roots[name] for name in crowd]
-            before, after = (list(accumulate(each, or_, initial=0)) for each in (masks, masks[::-1]))
-            for at, name in enumerate(crowd):
-                apart[name] |= before[at] | after[-at - 2]
+        lives = sorted(((span, name) for name, spans in self.live.items() for span in spans), key=lambda life: life[0])
+        met = met_by([span for span, _ in lives], [self._roots[name] for _, name in lives])
+        for (_, name), mask in zip(lives, met, strict=True):
+            apart[name] |= mask
 
         def relate(relation: dict[SSAValue, int], first: SSAValue, second: SSAValue) -> None:
             if first in self._roots and second in self._roots:
@@ -153,25 +164,29 @@ class Interference:
     def _is_plain(self, name: SSAValue) -> bool:
         return name not in self._odd
 
-    def _pieces_in(self, mask: int) -> list[Piece]:
-        found = []
-        while mask:
+    def _pieces_in(self, mask: int, most: int | None = None) -> list[Piece]:
+        found: list[Piece] = []
+        while mask and len(found) != most:
             found.append(piece := self.piece_of[self._ops[mask.bit_length() - 1]])
-            mask &= ~self._members[piece]
+            mask &= ~piece.members
         return found[::-1]
 
-    def _join(self, kept: Piece, other: Piece, conflicts: dict[Piece, int]) -> bool:
-        if kept.size != other.size or conflicts[kept] & self._members[other]:
+    def _join(self, kept: Piece, other: Piece) -> bool:
+        if kept.size != other.size or kept.conflicts & other.members:
             return False
         kept.first, kept.last = min(kept.first, other.first), max(kept.last, other.last)
-        conflicts[kept] |= conflicts.pop(other)
-        self._members[kept] |= (members := self._members.pop(other))
-        while members:
-            self.piece_of[self._ops[bit := members.bit_length() - 1]] = kept
-            members ^= 1 << bit
+        kept.conflicts |= other.conflicts
+        kept.members |= other.members
+        self.piece_of.update((self._ops[bit], kept) for bit in members(other.members))
         return True
 
-    def _tie(self, reuse: Reuse, conflicts: dict[Piece, int]) -> None:
+    def _join_alternatives(self, pieces: list[Piece]) -> None:
+        kept: list[Piece] = []
+        for piece in pieces if len(pieces) > _MOST_ALTERNATIVES else ():
+            if not any(self._join(other, piece) for other in kept[:_MOST_ALTERNATIVES]):
+                kept.append(piece)
+
+    def _tie(self, reuse: Reuse) -> None:
         names = [self._liveness.name_of(tile) for tile in (reuse.source, reuse.target)]
         roots = reduce(or_, (self._roots.get(name, 0) for name in names))
         if not roots or names[0] is names[1] or names[0] in self._liveness.never_written:
@@ -179,7 +194,7 @@ class Interference:
         first, *others = self._pieces_in(roots)
         if not all(map(self._is_plain, names)) or not all(map(self._liveness.is_whole, reuse[1:])):
             reason = "one of them may be a parameter, a part of a tile or a tile with another address"
-        elif not all(self._join(first, other, conflicts) for other in others):
+        elif not all(self._join(first, other) for other in others):
             reason = "they differ in size, or are live at the same time"
         else:
             return

@@ -6,16 +6,21 @@ from itertools import accumulate
 
 from ptoas.dialects.pto.target import round_up
 from ptoas.lowering.analysis.linear import Range
+from ptoas.lowering.analysis.masks import members
+from ptoas.lowering.memory.occupancy import Occupancy
 
 _FORBIDDEN = 1 << 62
 _MOST_ROUNDS = 4
 
 
 class Piece:
-    def __init__(self, size: int, first: int, last: int) -> None:
+    def __init__(self, members: int, size: int, first: int, last: int) -> None:
+        self.members = members
+        """The allocations that lie in it, as bits."""
         self.size, self.first, self.last = size, first, last
         """Its bytes, and the first and last point at which it is live."""
-        self.conflicts: list[Piece] = []
+        self.conflicts = 0
+        """The allocations with which it may share no byte."""
         self.partners: list[Piece] = []
         """Those with which it may share all its bytes or none."""
         self.floor = 0
@@ -106,15 +111,17 @@ class Packer:
 
     def _greedy(self, pieces: list[Piece], capacity: int | None) -> Layout | None:
         """With no capacity, each piece takes the lowest address whatever it costs."""
-        layout: Layout = {}
+        draft = _Draft({}, self._alignment, self._taken)
         for piece in pieces:
-            cost, layout[piece] = self._best_address(piece, layout, capacity or _FORBIDDEN, weighs=bool(capacity))
+            cost, address = draft.best_address(piece, capacity or _FORBIDDEN, weighs=bool(capacity))
             if cost >= _FORBIDDEN:
                 return None
-        return layout
+            draft.place(piece, address)
+        return draft.layout
 
     def _improved(self, layout: Layout, capacity: int) -> Layout:
         """Moves one piece at a time, the costliest first, for as long as that helps."""
+        draft = _Draft(layout, self._alignment, self._taken)
 
         def own_cost(piece: Piece) -> int:
             return sum(cost for other, cost in piece.costs.items() if overlap(layout, piece, other))
@@ -123,18 +130,35 @@ class Packer:
             has_moved = False
             for piece in sorted(self._pieces, key=own_cost, reverse=True):
                 if now := own_cost(piece):
-                    cost, address = self._best_address(piece, layout, capacity, weighs=True)
+                    cost, address = draft.best_address(piece, capacity, weighs=True)
                     if cost < now:
-                        layout[piece], has_moved = address, True
+                        draft.place(piece, address)
+                        has_moved = True
             if not has_moved:
                 break
         return layout
 
-    def _best_address(self, piece: Piece, layout: Layout, capacity: int, *, weighs: bool = False) -> tuple[int, int]:
+
+class _Draft:
+    """A layout, as it is being filled or changed."""
+
+    def __init__(self, layout: Layout, alignment: int, taken: list[Range]) -> None:
+        self.layout, self._alignment, self._taken = layout, alignment, taken
+        self._occupancy = Occupancy()
+        for piece, address in layout.items():
+            self.place(piece, address)
+
+    def place(self, piece: Piece, address: int) -> None:
+        self.layout[piece] = address
+        for number in members(piece.members):
+            self._occupancy.place(number, address, round_up(address + piece.size, self._alignment))
+
+    def best_address(self, piece: Piece, capacity: int, *, weighs: bool) -> tuple[int, int]:
         """The least cost at which the piece fits among those in the layout, and the lowest address that has it."""
-        spans = [(low, high + 1, _FORBIDDEN) for low, high in self._taken]
+        layout, spans = self.layout, [(low, high + 1, _FORBIDDEN) for low, high in self._taken]
+        spans += [(start, end, _FORBIDDEN) for start, end in self._occupancy.taken_by(piece.conflicts)]
         partners = [layout[other] for other in piece.partners if other in layout]
-        weights = dict.fromkeys(piece.conflicts + piece.partners, _FORBIDDEN)
+        weights = dict.fromkeys(piece.partners, _FORBIDDEN)
         for neighbours in (weights, piece.costs) if weighs else (weights,):
             spans += [
                 (at, at + other.size, w) for other, w in neighbours.items() if (at := layout.get(other)) is not None

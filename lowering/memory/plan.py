@@ -163,7 +163,7 @@ class _Plan:
         if self._compact:
             layout = packer.tightest(peak.size)
         elif self._gets_sync or end_of(layout := packer.apart()) > capacity:
-            weigh_reuse(self._liveness, {name: graph.pieces_behind(name) for name in graph.live}, arch)
+            weigh_reuse(self._liveness, {name: graph.some_pieces_behind(name) for name in graph.live}, arch)
             layout = packer.cheapest(capacity, peak.size)
         if (end := end_of(layout)) > limit:
             raise Overflow(overflow("error", space, arch, end, peak, obstacles))

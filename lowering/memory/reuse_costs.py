@@ -58,7 +58,7 @@ def weigh_reuse(liveness: Liveness, pieces: dict[SSAValue, list[Piece]], arch: A
 
 def _charge(earlier: _Life, later: _Life, knows: Clock, distance: int, depth: int, arch: Arch) -> None:
     first, second = earlier.piece, later.piece
-    if first is second or second in first.conflicts:
+    if first is second or second.members & first.conflicts:
         return
     cost = 0
     for pipe, last in earlier.last.items():

@@ -19,18 +19,19 @@ from ptoas.lowering.rewriting import insert_before
 
 def fence_reuse(ctx: Context, liveness: Liveness, graph: Interference, layout: Layout, arch: Arch) -> None:
     """Before each write to bytes that another tile has too, completes the pipes that use them."""
-    pipes: dict[Piece, set[Pipe]] = defaultdict(set)
+    used_on: dict[Pipe, int] = defaultdict(int)
     for use in liveness.uses:
         # A callee may use the tile on any pipe.
-        for piece in graph.pieces_behind(use.name) if use.pipe or isinstance(use.op, CallOp) else ():
-            pipes[piece].add(use.pipe or Pipe.ALL)
-    barriers: dict[Piece, Pipe] = {}
+        if use.pipe or isinstance(use.op, CallOp):
+            used_on[use.pipe or Pipe.ALL] |= graph.behind(use.name)
+    fenced_on: dict[Pipe, int] = defaultdict(int)
     for sharers in _sharing(layout):
-        used = set().union(*(pipes[piece] for piece in sharers))
-        barriers |= dict.fromkeys(sharers, used.pop() if len(used) == 1 else Pipe.ALL)
+        shared = sum(piece.members for piece in sharers)
+        pipes = [pipe for pipe, used in used_on.items() if used & shared]
+        fenced_on[pipes[0] if len(pipes) == 1 else Pipe.ALL] |= shared
     for use in liveness.uses:
-        for piece in graph.pieces_behind(use.name) if use.writes else ():
-            if (pipe := barriers.get(piece)) and not runs_in_order(arch, pipe) and _fence(use.op, pipe):
+        for pipe, fenced in fenced_on.items() if use.writes else ():
+            if fenced & graph.behind(use.name) and not runs_in_order(arch, pipe) and _fence(use.op, pipe):
                 report(
                     ctx, about(use.op, "remark", f"added a barrier on {pipe}: this tile shares its bytes with another")
                 )

@@ -16,11 +16,12 @@ from ptoas.dialects.pto.effects import Access, Target
 from ptoas.dialects.pto.target import Pipe
 from ptoas.lowering.analysis.footprints import Footprint, Memory, may_share
 from ptoas.lowering.analysis.linear import Linear, Range
+from ptoas.lowering.analysis.masks import members
 from ptoas.lowering.proof.boxes import Box, are_apart, box_of
 from ptoas.lowering.proof.code import Code, Enter, Loop, Repeat, Work
 from ptoas.lowering.proof.findings import BreachError, Hazard, HazardKind
 from ptoas.lowering.proof.places import MOST_PLACES, Picks, picked_footprint, pickers
-from ptoas.lowering.proof.touches import Groups, Touch, members, race, reach, streams
+from ptoas.lowering.proof.touches import Groups, Touch, race, reach, streams
 
 
 class _Varying(NamedTuple):

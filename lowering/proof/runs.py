@@ -18,6 +18,7 @@ from ptoas.dialects.pto.views import PartitionViewOp
 from ptoas.lowering.analysis.footprints import Footprint, Memory
 from ptoas.lowering.analysis.handovers import is_loop
 from ptoas.lowering.analysis.linear import Range
+from ptoas.lowering.analysis.masks import members
 from ptoas.lowering.proof import code as c
 from ptoas.lowering.proof.boxes import Box, are_apart, axes_of, box_of, leaves_view
 from ptoas.lowering.proof.findings import BreachError, Finding, Hazard, HazardKind, UndecidedError
@@ -25,7 +26,7 @@ from ptoas.lowering.proof.inputs import Choose, Inputs
 from ptoas.lowering.proof.integers import computed, is_computable
 from ptoas.lowering.proof.knowledge import Knowledge
 from ptoas.lowering.proof.regions import Regions, shared_bytes
-from ptoas.lowering.proof.touches import Groups, Touch, members, race, streams
+from ptoas.lowering.proof.touches import Groups, Touch, race, streams
 from ptoas.lowering.proof.uniform import is_uniform
 from ptoas.lowering.proof.witnesses import Path, Witness
 

@@ -1,6 +1,6 @@
 """The accesses of an op, and the rules that say when two of them need an order."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from xdsl.ir import SSAValue
@@ -102,10 +102,3 @@ def race(earlier: Touch, later: Touch, shared: Range | None, is_carried: bool) -
         kind = HazardKind.WAR if later.writes else HazardKind.ACC_READS
     memory = earlier.footprint.memory if later.footprint.memory is Space.GM else later.footprint.memory
     return Hazard(kind, earlier.work.op, later.work.op, earlier.pipe, later.pipe, memory, shared, is_carried)
-
-
-def members(bits: int) -> Iterator[int]:
-    """From the highest down."""
-    while bits:
-        yield (number := bits.bit_length() - 1)
-        bits ^= 1 << number

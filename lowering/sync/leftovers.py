@@ -4,11 +4,12 @@ It follows, for each pipe, the steps that the pipe may not know to be complete. 
 release covers the one op that held the id, and that only for other pipes, and passes on what its pipe had waited for.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from ptoas.dialects.pto.effects import Kind
 from ptoas.dialects.pto.target import REAL_PIPES, Pipe
 from ptoas.lowering.analysis.linear import Linear, Range
+from ptoas.lowering.analysis.masks import members
 from ptoas.lowering.sync.hazards import Hazards
 from ptoas.lowering.sync.program import Node, Program, Sequence, Step
 
@@ -105,7 +106,7 @@ class _Flow:
     def _any_conflicts(self, suspects: int, step: Step) -> bool:
         if suspects.bit_count() > _MOST_EXACT_TESTS:
             return True
-        for number in _members(suspects):
+        for number in members(suspects):
             if (number, step.number) not in self._tested:
                 self._tested[number, step.number] = self._conflicts(self._program.steps[number], step)
             if self._tested[number, step.number]:
@@ -121,9 +122,3 @@ class _Flow:
                 if self._hazards.across_iterations(earlier, later, loop, distance):
                     return True
         return False
-
-
-def _members(steps: int) -> Iterator[int]:
-    while steps:
-        yield (number := steps.bit_length() - 1)
-        steps ^= 1 << number
