@@ -1,6 +1,7 @@
 """Gives each tile's live range a hand or a Shared register, after MLIR's ArmSME allocator."""
 
 from collections import Counter, defaultdict
+from collections.abc import Set
 from itertools import count
 
 from ptoas.dialects.diagnostics import Diagnostic, about, op_error
@@ -16,10 +17,10 @@ LIVE_IN_A_HAND = HAND_DEPTH // 2
 def coalesce(program: Program) -> None:
     """Drops each copy whose two ends can be one register, and makes instructions of the others."""
     liveness = tile_liveness(program)
-    ranges, writes, merged = liveness.ranges(), defaultdict[Tile, set[int]](set), dict[Tile, Tile]()
+    ranges, writes, merged = liveness.ranges(), defaultdict[Tile, int](int), dict[Tile, Tile]()
     for point, step in enumerate(liveness.steps):
         if step.tile_result:
-            writes[step.tile_result].add(point)
+            writes[step.tile_result] |= 1 << point
 
     def root(tile: Tile) -> Tile:
         while tile in merged:
@@ -31,11 +32,11 @@ def coalesce(program: Program) -> None:
             source, result = root(step.tiles[0]), root(step.tile_result)
             if source is result or source.form != result.form or source.form.is_dynamic:
                 continue
-            stays_equal = writes[result] == {point} and writes[source].isdisjoint(ranges[result])
-            if stays_equal or ranges[source].isdisjoint(ranges[result]):
+            stays_equal = writes[result] == 1 << point and not writes[source] & ranges[result]
+            if stays_equal or not ranges[source] & ranges[result]:
                 merged[result] = source
                 ranges[source] |= ranges[result]
-                writes[source] |= writes[result] - {point}
+                writes[source] |= writes[result] & ~(1 << point)
     for block in program.blocks:
         steps, block.steps = block.steps, []
         for step in steps:
@@ -58,7 +59,7 @@ def _release_unread(program: Program, remarks: list[Diagnostic]) -> None:
     writers = writers_of(program)
     order = {tile: number for number, tile in enumerate(liveness.ranges())}
 
-    def releases(step: Step, tiles: frozenset[Tile]) -> list[Step]:
+    def releases(step: Step, tiles: Set[Tile]) -> list[Step]:
         local = [tile for tile in sorted(tiles, key=order.__getitem__) if not tile.form.is_shared]
         for tile in local:
             message = (
@@ -68,7 +69,7 @@ def _release_unread(program: Program, remarks: list[Diagnostic]) -> None:
         return [program.release(step.origin, tile) for tile in local]
 
     dying = {
-        successor: liveness.after[block.steps[-1]] - liveness.into(successor)
+        successor: liveness.after(block.steps[-1]) - liveness.into(successor)
         for block in program.blocks
         for successor in block.successors
     }
@@ -78,7 +79,7 @@ def _release_unread(program: Program, remarks: list[Diagnostic]) -> None:
         for step in steps:
             # Inline assembly keeps its inputs, unless it says otherwise.
             kept = step.tiles if step.kind == "template" and "%K" not in step.text[0] else []
-            unread = frozenset(filter(None, (step.tile_result, *kept))) - liveness.after[step]
+            unread = {tile for tile in (step.tile_result, *kept) if tile and tile not in liveness.after(step)}
             block.steps += (step, *releases(step, unread))
 
 
@@ -98,7 +99,9 @@ class Allocator:
         while True:
             self._liveness: Liveness[Tile] = tile_liveness(self._program)
             self._ranges = self._liveness.ranges()
-            self._ends = {tile: (max(points), number) for number, (tile, points) in enumerate(self._ranges.items())}
+            self._ends = {
+                tile: (points.bit_length(), number) for number, (tile, points) in enumerate(self._ranges.items())
+            }
             self._writers = writers_of(self._program)
             if spilled := self._over_budget():
                 self._spill(spilled, "the Local pool may run dry otherwise")
@@ -118,28 +121,30 @@ class Allocator:
 
     def _over_budget(self) -> dict[Tile, None]:
         spilled: dict[Tile, None] = {}
-        for step in self._liveness.steps:
-            live = [tile for tile in self._liveness.before(step) if not tile.form.is_shared]
-            idle = [tile for tile in live if tile not in step.tiles and tile not in spilled]
+        liveness = self._liveness
+        counted, idle, idle_bytes = liveness.bits_of(tile for tile in self._ranges if not tile.form.is_shared), 0, 0
+        for step in liveness.steps:
+            now = liveness.among(liveness.before(step).bits & counted & ~liveness.bits_of(step.tiles))
+            idle_bytes += sum(tile.form.size * (1 if tile in now else -1) for tile in liveness.among(now.bits ^ idle))
+            idle = now.bits
             # The destination is charged before the sources are returned.
-            held = [*idle, *set(step.tiles), *filter(None, [step.tile_result])]
-            excess = sum(tile.form.size for tile in held if not tile.form.is_shared) - self._budget
-            idle = [tile for tile in idle if not tile.is_pinned]
-            while excess > 0 and idle:
-                idle.remove(victim := self._cheapest(idle))
+            used = [*set(step.tiles), *filter(None, [step.tile_result])]
+            excess = idle_bytes + sum(tile.form.size for tile in used if not tile.form.is_shared) - self._budget
+            candidates = [tile for tile in now if not tile.is_pinned] if excess > 0 else []
+            while excess > 0 and candidates:
+                candidates.remove(victim := self._cheapest(candidates))
                 spilled[victim] = None
+                counted ^= liveness.bits_of([victim])
                 excess -= victim.form.size
         return spilled
 
     def _place(self) -> dict[Tile, None]:
         """Gives the ranges to spill, if the hands are too few."""
         spilled: dict[Tile, None] = {}
-        crossing = {tile for block in self._program.blocks for tile in self._liveness.into(block)}
+        crossing = set(self._liveness.into_any(self._program.blocks))
         seats: dict[Tile, tuple[int, int]] = {}
-        for tile, overlapping in scan(self._ranges):
-            rivals = [
-                each for each in overlapping if each.form.is_shared == tile.form.is_shared and each not in spilled
-            ]
+        for tile, overlapping in scan(self._ranges, spilled):
+            rivals = [each for each in overlapping if each.form.is_shared == tile.form.is_shared]
             if tile.form.is_shared:
                 self._place_shared(tile, {each.place for each in rivals})
                 continue

@@ -1,58 +1,85 @@
 """Which registers are live where, over the control-flow graph."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator, Set
+from functools import reduce
+from operator import or_
 from typing import Generic, TypeVar
 
 from ptoas.dialects.diagnostics import about
 from ptoas.dialects.linx.sizes import size_text
 from ptoas.dialects.pto.base import PTOOp
+from ptoas.lowering.analysis.masks import members
 from ptoas.lowering.linx.program import BasicBlock, Program, Register, Step, Tile
 
 R = TypeVar("R", Tile, Register)
 
 
+class Live(Set[R]):
+    """A set of registers as bits. Before spilling, thousands may be live at each step."""
+
+    def __init__(self, bits: int, numbers: dict[object, int], registers: list[R]) -> None:
+        self.bits, self._numbers = bits, numbers
+        self._registers: list[R] = registers
+
+    def __contains__(self, register: object) -> bool:
+        return register in self._numbers and bool(self.bits >> self._numbers[register] & 1)
+
+    def __iter__(self) -> Iterator[R]:
+        return map(self._registers.__getitem__, members(self.bits))
+
+    def __len__(self) -> int:
+        return self.bits.bit_count()
+
+    @classmethod
+    def _from_iterable(cls, registers: Iterable[R]) -> frozenset[R]:
+        return frozenset(registers)
+
+
 class Liveness(Generic[R]):
     def __init__(self, program: Program, kind: type[R], reads: Callable[[Step], Iterable[object]]) -> None:
-        self._kind: type[R] = kind
         self.steps: list[Step] = list(program.steps())
-        self.after: dict[Step, frozenset[R]] = {}
-        self._reads: dict[Step, list[R]] = {
-            step: [each for each in reads(step) if isinstance(each, kind)] for step in self.steps
-        }
+        named = (each for step in self.steps for each in (*reads(step), step.result) if isinstance(each, kind))
+        self._registers: list[R] = list(dict.fromkeys(named))
+        self._numbers: dict[object, int] = {each: number for number, each in enumerate(self._registers)}
+        self._reads, self._after = reads, dict[Step, int]()
         while sum(map(self._revise, reversed(program.blocks))):
             pass
 
-    def into(self, block: BasicBlock) -> frozenset[R]:
-        return self.after.get(block.steps[0], frozenset())
+    def bits_of(self, registers: Iterable[object]) -> int:
+        return sum(1 << self._numbers[each] for each in set(registers) if each in self._numbers)
 
-    def before(self, step: Step) -> frozenset[R]:
-        live = self.after[step]
-        if isinstance(step.result, self._kind):
-            live -= {step.result}
-        return live.union(self._reads[step]) if self._reads[step] else live
+    def among(self, bits: int) -> Live[R]:
+        return Live(bits, self._numbers, self._registers)
+
+    def into(self, block: BasicBlock) -> Live[R]:
+        return self.among(self._after.get(block.steps[0], 0))
+
+    def into_any(self, blocks: Iterable[BasicBlock]) -> Live[R]:
+        return self.among(reduce(or_, (self.into(block).bits for block in blocks), 0))
+
+    def before(self, step: Step) -> Live[R]:
+        return self.among(self._after[step] & ~self.bits_of([step.result]) | self.bits_of(self._reads(step)))
+
+    def after(self, step: Step) -> Live[R]:
+        return self.among(self._after[step])
 
     def _revise(self, block: BasicBlock) -> bool:
-        live: frozenset[R] = frozenset().union(*map(self.into, block.successors))
-        if self.after.get(block.steps[-1]) == live:
+        live = self.into_any(block.successors).bits
+        if self._after.get(block.steps[-1]) == live:
             return False
         for step in reversed(block.steps):
-            self.after[step] = live
-            live = self.before(step)
+            self._after[step] = live
+            live = self.before(step).bits
         return True
 
-    def ranges(self) -> dict[R, set[int]]:
-        """For each register, the steps after which it is live or by which it is written, in the order of appearance."""
-        ranges: dict[R, set[int]] = {}
-        step: Step
-        for step in self.steps:
-            for each in (*self._reads[step], step.result):
-                if isinstance(each, self._kind):
-                    ranges.setdefault(each, set())
-        for point, step in enumerate(self.steps):
-            for each in (*self.after[step], step.result):
-                if isinstance(each, self._kind):
-                    ranges[each].add(point)
+    def ranges(self) -> dict[R, int]:
+        """For each register, in the order of appearance, a bit for each step that writes it or leaves it live."""
+        ranges, held = dict.fromkeys(self._registers, 0), 0
+        for point, now in enumerate([*(self._after[step] | self.bits_of([step.result]) for step in self.steps), 0]):
+            for each in self.among(now ^ held):
+                ranges[each] ^= -1 << point
+            held = now
         return ranges
 
 
@@ -64,15 +91,16 @@ def scalar_liveness(program: Program) -> Liveness[Register]:
     return Liveness(program, Register, lambda step: step.scalars)
 
 
-def scan(ranges: dict[R, set[int]]) -> Iterable[tuple[R, list[R]]]:
-    """Each range by its start, with the earlier ones that overlap it. One that only has it in a hole does not."""
-    unfinished: dict[R, int] = {}
-    for each in sorted(ranges, key=lambda each: min(ranges[each])):
-        points = ranges[each]
-        start = min(points)
-        unfinished = {other: end for other, end in unfinished.items() if end >= start}
-        yield each, [other for other in unfinished if not points.isdisjoint(ranges[other])]
-        unfinished[each] = max(points)
+def scan(ranges: dict[R, int], dropped: Container[R] = ()) -> Iterable[tuple[R, list[R]]]:
+    """Each range by its start, with the earlier ones that overlap it, but for those `dropped` by then."""
+    starts = {each: (points & -points).bit_length() for each, points in ranges.items()}
+    unfinished: list[R] = []
+    for each in sorted(ranges, key=starts.__getitem__):
+        unfinished = [
+            other for other in unfinished if ranges[other].bit_length() >= starts[each] and other not in dropped
+        ]
+        yield each, [other for other in unfinished if ranges[each] & ranges[other]]
+        unfinished.append(each)
 
 
 def mark_last_uses(program: Program) -> None:
@@ -80,7 +108,7 @@ def mark_last_uses(program: Program) -> None:
     liveness = tile_liveness(program)
     for step in liveness.steps:
         step.last_uses = frozenset(
-            tile for tile in step.tiles if tile is step.result or tile not in liveness.after[step]
+            tile for tile in step.tiles if tile is step.result or tile not in liveness.after(step)
         )
 
 
@@ -117,7 +145,7 @@ def drawing(program: Program, name: str) -> str:
         for step in block.steps:
             if step.tiles or step.tile_result or step is block.steps[-1]:
                 marks = defaultdict(lambda: " ", {columns[tile]: "E" for tile in liveness.before(step)})
-                marks.update({columns[tile]: "|" for tile in liveness.after[step]})
+                marks.update({columns[tile]: "|" for tile in liveness.after(step)})
                 if (result := step.tile_result) and result not in step.tiles:
                     marks[columns[result]] = "S"
                 what = step.text[0].removeprefix("BSTART.") if step.kind == "tile" else step.kind

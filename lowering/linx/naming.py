@@ -1,6 +1,7 @@
 """Turns Local registers into distances, with copies where one would leave its hand or where paths disagree."""
 
 from collections import Counter
+from collections.abc import Set
 
 from xdsl.ir import Operation
 
@@ -23,7 +24,7 @@ def name_tiles(program: Program) -> None:
         queues = _Queues(program, entries[block])
         *steps, end = block.steps
         for step in steps:
-            queues.make_room(step, liveness.before(step), liveness.after[step])
+            queues.make_room(step, liveness.before(step), liveness.after(step))
             queues.commit(step)
         for successor in block.successors:
             live = live_into[successor]
@@ -37,7 +38,7 @@ class _Queues:
     def __init__(self, program: Program, hands: list[Hand]) -> None:
         self._program, self._hands, self.steps = program, [list(hand) for hand in hands], list[Step]()
 
-    def only(self, live: frozenset[Tile]) -> list[Hand]:
+    def only(self, live: Set[Tile]) -> list[Hand]:
         return [[tile if tile in live else None for tile in hand] for hand in self._hands]
 
     def commit(self, step: Step) -> None:
@@ -47,7 +48,7 @@ class _Queues:
             hand[:] = [result, *(None if tile is result else tile for tile in hand[:-1])]
         self.steps.append(step)
 
-    def make_room(self, step: Step, before: frozenset[Tile], after: frozenset[Tile]) -> None:
+    def make_room(self, step: Step, before: Set[Tile], after: Set[Tile]) -> None:
         if not (result := step.tile_result) or result.form.is_shared:
             return
         self._save_oldest(step.origin, result.place, after - {result})
@@ -57,7 +58,7 @@ class _Queues:
                 self._save_oldest(step.origin, step.tiles[0].place, before)
                 self._push(step.origin, step.tiles[0].place, None)
 
-    def agree(self, origin: Operation, live: frozenset[Tile], wanted: list[Hand] | None) -> None:
+    def agree(self, origin: Operation, live: Set[Tile], wanted: list[Hand] | None) -> None:
         """The first edge into a join sets the order. The others push as few entries as will match it."""
         for number, hand in enumerate(self.only(live)):
             if any(hand[LIVE_IN_A_HAND:]):
@@ -76,7 +77,7 @@ class _Queues:
     def _distance(self, tile: Tile) -> int:
         return self._hands[tile.place].index(tile) + 1
 
-    def _save_oldest(self, origin: Operation, hand: int, needed: frozenset[Tile]) -> None:
+    def _save_oldest(self, origin: Operation, hand: int, needed: Set[Tile]) -> None:
         while (oldest := self._hands[hand][-1]) in needed:
             self._push(origin, hand, oldest)
 

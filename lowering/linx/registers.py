@@ -18,7 +18,7 @@ def allocate_registers(program: Program) -> dict[Register, Home]:
     liveness = scalar_liveness(program)
     for block in program.blocks:
         block.steps = [
-            step for step in block.steps if not isinstance(step.result, Register) or step.result in liveness.after[step]
+            step for step in block.steps if not isinstance(step.result, Register) or step.result in liveness.after(step)
         ]
     ranges = scalar_liveness(program).ranges()
     homes: dict[Register, Home] = {
@@ -32,7 +32,7 @@ def allocate_registers(program: Program) -> dict[Register, Home]:
     for register, overlapping in scan(ranges):
         if register in homes:
             continue
-        rivals = (*overlapping, *(each for each in given if not ranges[each].isdisjoint(ranges[register])))
+        rivals = (*overlapping, *(each for each in given if ranges[each] & ranges[register]))
         taken = {homes[each] for each in rivals}
         liked = [homes[partner]] if (partner := partners.get(register)) and partner in homes else []
         free = [home for home in (*liked, *ARGUMENT_REGISTERS, *CALLEE_SAVED) if home not in taken]
