@@ -21,7 +21,7 @@ from ptoas.dialects.pto.matmul import MatmulOp
 from ptoas.dialects.pto.target import Space, round_up
 from ptoas.dialects.pto.tile import BOX_LINES
 from ptoas.dialects.pto.types import TileBufType, tile_of
-from ptoas.lowering.analysis.footprints import Footprints
+from ptoas.lowering.analysis.footprints import Footprint, Footprints
 
 Lines = int | SSAValue
 """A number is rounded up to whole boxes."""
@@ -80,6 +80,7 @@ def _ops_before(op: Operation) -> Iterator[Operation]:
 class _Packing:
     def __init__(self, ctx: Context, footprints: Footprints) -> None:
         self._ctx, self._footprints = ctx, footprints
+        self._answers: dict[tuple[Operation, tuple[Footprint, ...]], list[_Use]] = {}
 
     def check_product(self, op: MatmulOp) -> None:
         product = _write_of(op)
@@ -102,17 +103,21 @@ class _Packing:
 
     def _writes_before(self, op: Operation, tile: SSAValue) -> list[_Use]:
         """Those in the nearest op that has any."""
-        of = self._footprints.of
+        of, places = self._footprints.of, tuple(self._footprints.of(tile))
+        writes: list[_Use] = []
         for earlier in _ops_before(op):
             writes = [
                 write
                 for write in map(_write_of, earlier.walk())
                 if write and write.lines != 0
-                if any(one.may_overlap(other) for one in of(write.tile) for other in of(tile))
+                if any(one.may_overlap(other) for one in of(write.tile) for other in places)
             ]
-            if writes:
-                return writes
-        return []
+            # An earlier reader of the same bytes has gone the rest of the way.
+            if writes or (earlier, places) in self._answers:
+                writes = writes or self._answers[earlier, places]
+                break
+        self._answers[op, places] = writes
+        return writes
 
     def _is_window(self, tile: SSAValue, write: _Use) -> bool:
         return self._footprints.surely_start_apart(write.tile, tile)
