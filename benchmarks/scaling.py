@@ -1,146 +1,84 @@
-"""Shows how compile time grows with the kernel, on generated kernels that are hard in different ways.
+"""Shows what ten times the ops, tiles or loops of the largest real kernel cost, in each stage of each pipeline.
 
-Usage: python benchmarks/scaling.py [--size N] [--planned]
+Each shape of kernel is compiled at its size and at ten times that, each time in a new process. A ratio near 10 is
+linear, and the status is 1 if any is above 15. Time is CPU time. Memory is the most that the process has gained by
+the end of a stage.
 
-Each kernel is compiled at a size and at ten times that size. A ratio near 10 is linear.
+Times are noisy, so a kernel with a ratio above the limit is measured again, and its best times count. A stage that
+is too quick to time at the smaller size is judged by its function calls, which a profiler counts.
 """
 
 import argparse
-import gc
-import re
-import time
-from collections.abc import Callable, Iterator
+import multiprocessing
+import sys
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
-from ptoas.options import Options
-from ptoas.pipeline import Compilation
-from ptoas.text.source import Source
+from shapes import SHAPES
+from stages import PIPELINES, Meter, measure
 
-TILE = "!pto.tile_buf<vec, 1x8xf32>"
-VIEW = "!pto.partition_tensor_view<1x8xf32>"
-MOST_TILES = 6000
-
-
-def kernel(body: Iterator[str]) -> str:
-    lines = "\n".join(body)
-    return f"""
-func.func @kernel(%in: !pto.ptr<f32>, %out: !pto.ptr<f32>, %n: index, %flag: i1) {{
-  %c0 = arith.constant 0 : index
-  %c1 = arith.constant 1 : index
-  %c8 = arith.constant 8 : index
-  %src = pto.make_tensor_view %in, shape = [%n, %c8], strides = [%c8, %c1] : !pto.tensor_view<?x?xf32>
-  %dst = pto.make_tensor_view %out, shape = [%n, %c8], strides = [%c8, %c1] : !pto.tensor_view<?x?xf32>
-  {lines}
-  return
-}}"""
+FACTOR, LIMIT = 10, 15
+MOST_TRIES = 3
+SHORTEST_SECONDS = 0.01
 
 
-def tile(k: int) -> str:
-    return f"%a{k} = arith.constant {k % MOST_TILES * 32} : i64\n%t{k} = pto.alloc_tile addr = %a{k} : {TILE}"
+class Ratio(NamedTuple):
+    value: float
+    where: str
+    is_of_calls: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.value:5.1f}{'c' if self.is_of_calls else ' '} {self.where}"
 
 
-def _row(name: str, view: str, k: int) -> str:
-    return (
-        f"%{name}_at{k} = arith.constant {k} : index\n"
-        f"%{name}{k} = pto.partition_view {view}, offsets = [%{name}_at{k}, %c0], sizes = [%c1, %c8]"
-        f" : !pto.tensor_view<?x?xf32> -> {VIEW}\n"
-    )
+def run(shape: str, pipeline: str, size: int, counted: Collection[str] = ()) -> Meter:
+    text = SHAPES[shape].text
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        return pool.apply(measure, (pipeline, text(2), text(size), counted))
 
 
-def load(k: int, into: int) -> str:
-    return _row("x", "%src", k) + f"pto.tload ins(%x{k} : {VIEW}) outs(%t{into} : {TILE})"
+def ratios(shape: str, pipeline: str, size: int) -> Iterator[tuple[str, Ratio, Ratio]]:
+    """For each stage, those of time and of memory."""
+    small = [run(shape, pipeline, size)]
+    quick = [stage for stage, seconds in small[0].seconds.items() if seconds < SHORTEST_SECONDS]
+    calls = run(shape, pipeline, size, quick).calls
+    large: list[Meter] = []
+
+    def time(stage: str) -> float:
+        if stage in quick:
+            return large[0].calls[stage] / calls[stage]
+        return min(each.seconds[stage] for each in large) / min(each.seconds[stage] for each in small)
+
+    large.append(run(shape, pipeline, FACTOR * size, quick))
+    while len(large) < MOST_TRIES and any(time(stage) > LIMIT for stage in calls if stage not in quick):
+        large.append(run(shape, pipeline, FACTOR * size))
+    where = f"{shape}, {pipeline}"
+    for stage, peak in small[0].peaks.items():
+        yield stage, Ratio(time(stage), where, stage in quick), Ratio(large[0].peaks[stage] / peak, where)
 
 
-def store(k: int, source: int) -> str:
-    return _row("y", "%dst", k) + f"pto.tstore ins(%t{source} : {TILE}) outs(%y{k} : {VIEW})"
-
-
-def compute(k: int) -> str:
-    return f"pto.texp ins(%t{k} : {TILE}) outs(%t{k} : {TILE})"
-
-
-def many_tiles(size: int) -> Iterator[str]:
-    for k in range(size):
-        yield from (tile(k), load(k, k), compute(k), store(k, k))
-
-
-def one_tile(size: int) -> Iterator[str]:
-    yield tile(0)
-    for k in range(size):
-        yield from (load(k, 0), compute(0), compute(0), store(k, 0))
-
-
-def all_loads_first(size: int) -> Iterator[str]:
-    yield from (f"{tile(k)}\n{load(k, k)}" for k in range(size))
-    yield from map(compute, range(size))
-    yield from (store(k, k) for k in range(size))
-
-
-def many_loops(size: int) -> Iterator[str]:
-    for k in range(size):
-        yield from (tile(k), f"scf.for %i{k} = %c0 to %n step %c1 {{", load(k, k), compute(k), store(k, k), "}")
-
-
-def one_long_loop(size: int) -> Iterator[str]:
-    yield from ("scf.for %i = %c0 to %n step %c1 {", *many_tiles(size), "}")
-
-
-def branches_in_a_loop(size: int) -> Iterator[str]:
-    yield "scf.for %i = %c0 to %n step %c1 {"
-    for k in range(size):
-        yield from (tile(k), "scf.if %flag {", load(k, k), compute(k), store(k, k), "}")
-    yield "}"
-
-
-def loops_over_one_tile(size: int) -> Iterator[str]:
-    yield tile(0)
-    for k in range(size):
-        yield from (f"scf.for %i{k} = %c0 to %n step %c1 {{", load(k, 0), compute(0), store(k, 0), "}")
-
-
-def one_open_tile(size: int) -> Iterator[str]:
-    open_tile = "!pto.tile_buf<vec, 8x8xf32, valid=?x?>"
-    yield f"{tile(0)}\n%open = pto.alloc_tile addr = %a0 valid_row = %c8 valid_col = %c8 : {open_tile}"
-    yield from [f"pto.texp ins(%open : {open_tile}) outs(%open : {open_tile})"] * (5 * size)
-
-
-def missing_scratch(size: int) -> Iterator[str]:
-    total = "!pto.tile_buf<vec, 1x8xf32, valid=1x1>"
-    yield f"{tile(0)}\n%sum = pto.alloc_tile addr = %a0 : {total}"
-    for k in range(1, size):
-        yield from (tile(k), f"pto.trowsum ins(%t{k} : {TILE}) outs(%sum : {total})")
-
-
-def chain_of_selects(size: int) -> Iterator[str]:
-    yield tile(0)
-    for k in range(2, 2 * size, 2):
-        yield from (tile(k - 1), f"%t{k} = arith.select %flag, %t{k - 2}, %t{k - 1} : {TILE}", compute(k))
-
-
-SHAPES = (
-    *(many_tiles, one_tile, one_open_tile, all_loads_first, missing_scratch, chain_of_selects),
-    *(many_loops, loops_over_one_tile, one_long_loop, branches_in_a_loop),
-)
-
-
-def seconds(shape: Callable[[int], Iterator[str]], size: int, *, planned: bool) -> float:
-    text = kernel(shape(size))
-    source = Source("generated.pto", re.sub(r"addr = %\w+ ", "", text) if planned else text)
-    gc.collect()
-    start = time.process_time()
-    Compilation(source, Options(level="level2" if planned else "level3", insert_sync=True)).run()
-    return time.process_time() - start
-
-
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--size", type=int, default=200, metavar="N", help="loads in the smaller kernel")
-    parser.add_argument("--planned", action="store_true", help="leave the addresses to the compiler")
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES, metavar="S", help=", ".join(SHAPES))
+    parser.add_argument(
+        "--pipelines", nargs="+", choices=PIPELINES, default=PIPELINES, metavar="P", help=", ".join(PIPELINES)
+    )
     given = parser.parse_args()
-    gc.disable()  # as the command does
-    for shape in SHAPES:
-        small, large = (seconds(shape, factor * given.size, planned=given.planned) for factor in (1, 10))
-        print(f"{shape.__name__:20} {small:6.2f} s {large:6.2f} s  x{large / small:.1f}")
+    found: dict[str, list[tuple[Ratio, Ratio]]] = defaultdict(list)
+    for shape in given.shapes:
+        for pipeline in (each for each in given.pipelines if each not in SHAPES[shape].refused_by):
+            measured = list(ratios(shape, pipeline, SHAPES[shape].size))
+            for stage, time, memory in measured:
+                found[stage].append((time, memory))
+            stage, time, _ = max(measured, key=lambda each: each[1])
+            print(f"{time!s:42} {stage:28} memory {max(each[2].value for each in measured):4.1f}", flush=True)
+    print(f"\n{'Worst of each stage':28} {'Time (c: calls)':42} Memory")
+    worst = {stage: tuple(map(max, zip(*each, strict=True))) for stage, each in found.items()}
+    for stage, (time, memory) in worst.items():
+        print(f"{stage:28} {time!s:42} {memory}")
+    return int(any(ratio.value > LIMIT for pair in worst.values() for ratio in pair))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
