@@ -19,6 +19,8 @@ from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.rewriting import insert_before
 
 _HANDLES = (TileBufType, MultiTileBufType, ViewType, LocalArrayType, EventIdArrayType)
+_MOST_COPIED_OPS = 100_000
+"""Functions that each call the next twice double in size at each level."""
 
 
 class _Inliner(ModulePass):
@@ -28,9 +30,14 @@ class _Inliner(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         calls = CallGraph(op)
         inlined = set(filter(self.is_inlined, calls.called))
+        sizes: dict[FuncOp, int] = {}
+        copied = 0
         for function in calls.callees_first:
             for call in [each for each in function.walk() if isinstance(each, CallOp)]:
                 if (callee := calls.callee(call)) in inlined:
+                    sizes[callee] = sizes.get(callee) or sum(1 for _ in callee.walk())
+                    if (copied := copied + sizes[callee]) > _MOST_COPIED_OPS:
+                        raise op_error(call, f"must be inlined, but such calls add up to over {_MOST_COPIED_OPS:,} ops")
                     _inline(call, callee)
         for function in inlined:
             if not is_entry(function) and function.attributes.get("pto.visibility") != StringAttr("external"):
@@ -108,7 +115,7 @@ def _gather(function: FuncOp, kinds: list[KernelKind]) -> None:
 
 def keep_only(scope: Operation, kind: KernelKind) -> None:
     """Opens the sections of one kind inside `scope`, and drops the others."""
-    for section in [op for op in scope.walk(reverse=True) if isinstance(op, SectionOp) and op is not scope]:
+    for section in [op for op in scope.walk(region_first=True) if isinstance(op, SectionOp) and op is not scope]:
         if section.CORE is kind:
             Rewriter.inline_block(section.body.block, InsertPoint.before(section))
         Rewriter.erase_op(section)

@@ -35,9 +35,10 @@ from ptoas.dialects.diagnostics import Position
 from ptoas.dialects.pto.attributes import Event, EventAttr
 from ptoas.dialects.pto.base import SEGMENT_SIZES
 from ptoas.dialects.pto.pipe_names import SyncOpType, SyncOpTypeAttr
+from ptoas.text.limits import MAX_TEXT
 
-MAX_TEXT = 64 << 20
-"""One byte can refer to a long string, so a small file could stand for any amount of text."""
+_MOST_SPELT = 2 << 20
+"""The bytes of all the distinct types and attributes. Parsed, they take a hundred times as many."""
 _LINE = 32
 _STATED = ("rmode", "descending")
 """The attributes that front ends write out even at their defaults. Other defaults are left out of the IR."""
@@ -65,7 +66,7 @@ class _Builder:
         self._ctx = ctx
         self._parsed: dict[str, Attribute] = {}
         self._origins: dict[Operation, Position] = {}
-        self._text_size = 0
+        self._text_size = self._spelt_size = 0
         self._function: FunctionRecord
         self._ops = 0
         self._values: list[_Value | None] = []
@@ -88,12 +89,18 @@ class _Builder:
         return self._create(FuncOp, record.offset, attributes, regions=[self._region(record.body)])
 
     def _charge(self, offset: int, *texts: Text | None) -> None:
+        """One byte can refer to a long string, so a small file could stand for any amount of text."""
         self._text_size += _LINE + sum(len(text.text) for text in texts if text)
         if self._text_size > MAX_TEXT:
             raise BytecodeError(offset, f"the module's text would exceed the limit of {MAX_TEXT >> 20} MiB")
 
     def _attribute(self, text: Text) -> Attribute:
         if (known := self._parsed.get(text.text)) is None:
+            self._spelt_size += len(text.text)
+            if self._spelt_size > _MOST_SPELT:
+                raise BytecodeError(
+                    text.offset, f"the types and attributes exceed the limit of {_MOST_SPELT >> 20} MiB"
+                )
             try:
                 known = self._parsed[text.text] = parsed(self._ctx, text.text)
             except ValueError as error:

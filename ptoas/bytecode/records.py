@@ -9,7 +9,7 @@ from ptoas.bytecode import BytecodeError, opcodes
 from ptoas.bytecode.opcodes import Immediate, Layout
 from ptoas.bytecode.wire import AS_TEXT, IMPORTED, ConstantTag, Cursor, Section, sections_of
 from ptoas.dialects.diagnostics import Position
-from ptoas.text.parser import MAX_NESTING
+from ptoas.text.limits import MAX_NESTING, MAX_OPS, TOO_MANY_OPS
 
 MAX_ENTRIES = 1 << 21
 """Of a file's strings, ops, operands and so on, in all. An entry takes far more memory than its bytes in the file."""
@@ -71,7 +71,7 @@ def read_records(data: bytes) -> ModuleRecord:
 class _Reader:
     def __init__(self, data: bytes) -> None:
         self._sections = sections_of(data)
-        self._entries = 0
+        self._entries = self._ops = 0
         self._at: Cursor = self._sections[Section.STRINGS]
         self._strings = [self._string() for _ in self._count()]
         self._enter(Section.TYPES)
@@ -89,7 +89,7 @@ class _Reader:
             raise BytecodeError(at.offset - 1, f"an index has 32 or 64 bits, not {bits}")
         attributes = self._attributes()
         at.below(1, "number of globals")
-        functions = [self._declaration() for _ in self._count()]
+        functions = [self._declaration() for _ in self._count_ops()]
         for function in functions:
             if not function.flags & IMPORTED:
                 function.body.extend(self._region(2))
@@ -109,6 +109,14 @@ class _Reader:
         if self._entries > MAX_ENTRIES:
             raise BytecodeError(start, f"the file has more than the limit of {MAX_ENTRIES} entries")
         return range(count)
+
+    def _count_ops(self, free: int = 0) -> range:
+        """As in a text, functions count, and so do the blocks of a region after its first."""
+        start, counted = self._at.offset, self._count()
+        self._ops += len(counted[free:])
+        if self._ops > MAX_OPS:
+            raise BytecodeError(start, TOO_MANY_OPS)
+        return counted
 
     def _string(self) -> Text:
         data = self._at.take(self._at.count())
@@ -153,9 +161,9 @@ class _Reader:
             raise BytecodeError(self._at.offset, f"regions are nested more than {MAX_NESTING} deep")
         return [
             BlockRecord(
-                self._at.offset, [self._type() for _ in self._count()], [self._op(depth) for _ in self._count()]
+                self._at.offset, [self._type() for _ in self._count()], [self._op(depth) for _ in self._count_ops()]
             )
-            for _ in self._count()
+            for _ in self._count_ops(free=1)
         ]
 
     def _op(self, depth: int) -> OpRecord:

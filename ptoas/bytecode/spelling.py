@@ -1,10 +1,8 @@
 """Types and attributes as a file holds them: in the words that MLIR prints, with upstream's defaults written out."""
 
-import re
 from collections.abc import Mapping
 from functools import cache
 from io import StringIO
-from math import prod
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, i64
 from xdsl.ir import Attribute
@@ -51,9 +49,6 @@ _DEFAULTS = {
     "tsqrt": "precisionType = #pto<sqrt_precision default>",
 }
 
-_SHAPE = re.compile(r"\b(?:tensor|vector|memref)\s*<([^<>]*)")
-_MOST_ELEMENTS = 64
-
 
 class _Speller(PTOPrinter):
     def print_attribute(self, attribute: Attribute) -> None:
@@ -81,11 +76,6 @@ def spelt(attribute: Attribute) -> str:
 def parsed(ctx: PTOContext, text: str) -> Attribute:
     """The type or attribute that is all of `text`. Raises `ValueError`."""
     try:
-        # A few bytes of `dense<0>` can stand for any number of elements.
-        for shape in _SHAPE.findall(text) if "dense" in text else ():
-            sizes = re.findall(r"(\d+)\s*[x\]]", shape)
-            if "//" in text or len(sizes) > _MOST_ELEMENTS or prod(map(int, sizes)) > _MOST_ELEMENTS:
-                raise ValueError(f"a dense attribute may have {_MOST_ELEMENTS} elements at most")
         parser = PTOParser(ctx, Source("", text))
         attribute = parser.parse_attribute()
         if parser._current_token.kind is not MLIRTokenKind.EOF:

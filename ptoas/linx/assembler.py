@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from ptoas.dialects.diagnostics import CompileError, Diagnostic, Position
 from ptoas.dialects.linx.fields import COMMENT, LABEL
@@ -10,13 +11,15 @@ from ptoas.dialects.linx.instructions import Instruction, ScalarStart
 from ptoas.dialects.linx.releases import DEFAULT_RELEASE, RELEASES, IsaError, Release
 from ptoas.dialects.linx.words import encode, form_of, parse
 from ptoas.linx.blocks import checked_words
-from ptoas.linx.program import Program
+from ptoas.linx.program import MAX_STATEMENT, MAX_WORDS, TOO_MANY_WORDS, Program, numbered_lines
 
 
 def assemble(text: str, release: Release | None = None, name: str = "<assembly>") -> Program:
     """Without `release`, it is the one of the text's `.isa` line, or the default. Raises `CompileError`."""
-    assembler = _Assembler(release)
-    for position, statement in _statements(text, name):
+    assembler, statements = _Assembler(release), list(islice(_statements(text, name), MAX_WORDS + 1))
+    if len(statements) > MAX_WORDS:
+        raise _error(statements[-1][0], f"{TOO_MANY_WORDS}, labels and directives")
+    for position, statement in statements:
         try:
             assembler.add(position, statement)
         except IsaError as error:
@@ -33,7 +36,7 @@ def _error(position: Position, message: str) -> CompileError:
 def _statements(text: str, name: str) -> Iterator[tuple[Position, str]]:
     """Labels, with their colons, and directives and instructions."""
     statement = re.compile(rf"{LABEL}:|\S.*", re.ASCII)
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in numbered_lines(text):
         for match in statement.finditer(re.split(COMMENT, line, maxsplit=1)[0].rstrip()):
             yield Position(name, number, match.start() + 1), match[0]
 
@@ -49,6 +52,8 @@ class _Assembler:
         self._positions: dict[int, Position] = {}
 
     def add(self, position: Position, statement: str) -> None:
+        if len(statement) > MAX_STATEMENT:
+            raise IsaError(f"the statement is longer than the limit of {MAX_STATEMENT} characters")
         if re.fullmatch(f"{LABEL}:", statement, re.ASCII):
             if statement[:-1] in self._labels:
                 raise IsaError(f"the label '{statement[:-1]}' is defined twice")

@@ -9,7 +9,7 @@ from ptoas.dialects.linx.instructions import ScalarStart
 from ptoas.dialects.linx.releases import Release
 from ptoas.dialects.linx.words import text_of, word_text
 from ptoas.linx.blocks import checked_words
-from ptoas.linx.program import Program
+from ptoas.linx.program import MAX_WORDS, TOO_MANY_WORDS, Program, numbered_lines
 
 
 def disassemble(program: Program) -> str:
@@ -48,9 +48,11 @@ def word_listing(program: Program) -> str:
 def read_words(text: str, release: Release, name: str) -> Program:
     """From hexadecimal words between spaces or commas."""
     code, positions = bytearray(), {}
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in numbered_lines(text):
         for match in re.finditer(r"[^\s,]+", line.partition("#")[0]):
             positions[len(code)] = position = Position(name, number, match.start() + 1)
+            if len(positions) > MAX_WORDS:
+                raise CompileError(Diagnostic("error", TOO_MANY_WORDS, position))
             if not re.fullmatch("(0[xX])?[0-9a-fA-F]{1,16}", match[0]):
                 raise CompileError(Diagnostic("error", "expected a word in hexadecimal", position))
             word = int(match[0], 16)

@@ -8,7 +8,7 @@ from ptoas.dialects.diagnostics import CompileError, Diagnostic
 from ptoas.dialects.linx.fields import LABEL
 from ptoas.dialects.linx.lock import NOTE_SECTION, identified_release, packaged_lock
 from ptoas.dialects.linx.releases import RELEASES, IsaError, Release
-from ptoas.linx.program import Program
+from ptoas.linx.program import MAX_STATEMENT, Program
 
 MAGIC = b"\x7fELF"
 
@@ -19,6 +19,7 @@ _HEADER, _SECTION, _SYMBOL, _NOTE = map(struct.Struct, ("<16sHHIQQQIHHHHHH", "<I
 _PROGBITS, _SYMTAB, _STRTAB, _RELA, _NOTE_TYPE, _REL = 1, 2, 3, 4, 7, 9
 _ALLOCATED, _EXECUTABLE = 2, 4
 _GLOBAL, _FUNCTION = 0x10, 2
+_MOST_SYMBOLS = 20_000
 _NOTE_OWNER, _IDENTITY_NOTE = b"PTO\0", 1
 
 
@@ -114,7 +115,7 @@ def _span(data: bytes, start: int, size: int) -> bytes:
 
 
 def _string(table: bytes, start: int) -> str:
-    return table[start : table.index(0, start)].decode()
+    return table[start : table.index(0, start, start + MAX_STATEMENT)].decode()
 
 
 def _descriptor(sections: list[_Section]) -> bytes:
@@ -130,11 +131,15 @@ def _descriptor(sections: list[_Section]) -> bytes:
 
 
 def _functions(sections: list[_Section], code_index: int) -> dict[str, int]:
-    functions = {}
-    for table in (each for each in sections if each.kind == _SYMTAB):
+    functions, tables = {}, [each for each in sections if each.kind == _SYMTAB]
+    if sum(len(table.data) for table in tables) > _MOST_SYMBOLS * _SYMBOL.size:
+        raise IsaError(f"the object has more than the limit of {_MOST_SYMBOLS:,} symbols")
+    for table in tables:
         for offset, info, _, section, address, _ in _SYMBOL.iter_unpack(table.data):
             if info & 0xF == _FUNCTION and section == code_index:
                 if not re.fullmatch(LABEL, name := _string(sections[table.link].data, offset), re.ASCII):
                     raise IsaError(f"the function name {name!r:.40} is not a label")
+                if address >= len(sections[code_index].data):
+                    raise IsaError(f"the function {name!r:.40} starts past the end of the code")
                 functions[name] = address
     return functions

@@ -1,6 +1,8 @@
 """Encoded words, with what is known about where they came from."""
 
+import re
 from collections.abc import Iterator, Mapping
+from itertools import count
 from typing import NamedTuple
 
 from ptoas.dialects.diagnostics import CompileError, Diagnostic, Position
@@ -8,6 +10,19 @@ from ptoas.dialects.linx.forms import word_bytes
 from ptoas.dialects.linx.instructions import Instruction
 from ptoas.dialects.linx.releases import IsaError, Release
 from ptoas.dialects.linx.words import decode
+
+MAX_WORDS = 500_000
+MAX_STATEMENT = 4096
+"""In characters. So it also bounds a name."""
+TOO_MANY_WORDS = f"the program has more than the limit of {MAX_WORDS:,} words"
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Those that are not empty, without a list of them all."""
+    number, last = 1, 0
+    for line in re.finditer(".+", text):
+        number, last = number + text.count("\n", last, line.start()), line.end()
+        yield number, line[0]
 
 
 class Word(NamedTuple):
@@ -37,7 +52,11 @@ class Program(NamedTuple):
 
     def words(self) -> Iterator[Word]:
         address, decoded = 0, dict[int, Instruction]()
-        while address < len(self.code):
+        for number in count():
+            if address == len(self.code):
+                return
+            if number == MAX_WORDS:
+                raise self.error(address, TOO_MANY_WORDS)
             end = address + word_bytes(self.code[address])
             if end > len(self.code):
                 raise self.error(address, "the code ends inside an instruction")

@@ -28,23 +28,23 @@ from ptoas.dialects.context import PTOContext
 from ptoas.dialects.diagnostics import CompileError, Diagnostic, Position, positions, reworded, suggestion
 from ptoas.dialects.unsupported import why_unsupported
 from ptoas.text.lexer import PTOLexer
+from ptoas.text.limits import BoundedParser
 from ptoas.text.retired import RETIRED, MalformedOpError, rewritten_op
 from ptoas.text.source import Source
 
 T = TypeVar("T")
 
-MAX_NESTING = 64
-
 _TYPE_TEXT = re.compile(r"!pto\.\w+<[^<>\n/]*>|(?:index|[su]?i(?P<width>\d+)|b?f\d+)(?![\w$.])", re.ASCII)
 _RESULT_NAMES = re.compile(r"(?:%[^=\n]*=\s*)?")
 _UP_TO_LOCATION = r"(?:[^\n]|\n(?=\s*(?:outs\b|loc\b|:|->)))*?(?=\bloc\()"
 """The rest of an op, which may go on over several lines."""
-_BETWEEN_OPS = re.compile("expected an op or|expected a module|the file ends|regions are nested")
-_CODE = re.compile(r'(?:\s*(?:"[^"\n]*"|[^\s/]))+')
+_LONGEST_OP = 10_000
+_BETWEEN_OPS = re.compile("expected an op or|expected a module|the file ends|regions are nested|the input has")
+_CODE = re.compile(r'(?:\s*+(?:"[^"\n]*+"|[^\s/]))++')
 _ALIAS_DEFINITION = re.compile(r"^[ \t]*(#[\w$.-]+)[ \t]*=[ \t]*loc\(", re.MULTILINE)
 
 # What xDSL's parser lets escape, besides ParseError, on text that is wrong.
-UNLOCATED_ERRORS = (DiagnosticException, ValueError, ArithmeticError, MemoryError, NotImplementedError, struct.error)
+UNLOCATED_ERRORS = (DiagnosticException, ValueError, ArithmeticError, NotImplementedError, struct.error)
 
 _int_attr = cache(IntAttr[int])
 
@@ -56,15 +56,14 @@ class _Scopes(dict[str, tuple[SSAValue, ...]]):
         return self
 
 
-class PTOParser(Parser):
+class PTOParser(BoundedParser):
     def __init__(self, ctx: PTOContext, source: Source) -> None:
-        super().__init__(ctx, "")
+        super().__init__(ctx)
         self._parser_state = ParserState(PTOLexer(Input(source.text, source.name)))
         self.ssa_values = _Scopes()
         self._ctx, self._source = ctx, source
         self._file_name = StringAttr(source.name)
         self._types: dict[str, TypeAttribute] = {}
-        self._nesting = 0
         self._location_aliases: dict[str, int] | None = None
 
     def parse_operation(self) -> Operation:
@@ -109,21 +108,17 @@ class PTOParser(Parser):
         if (known := self._types.get(match[0])) is not None:
             self._resume_from(match.end())
             return known
-        if match["width"] and len(match["width"]) > 3:
+        if len(match["width"] or "") > 3 or match[0] in ("f80", "f128"):
             self.raise_error("the type is too wide", self.pos, match.end())
         if (parsed := super().parse_optional_type()) is not None:
             self._types[match[0]] = parsed
         return parsed
 
     def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:
-        if self._nesting >= MAX_NESTING:
-            self.raise_error(f"regions are nested more than {MAX_NESTING} deep")
-        self._nesting += 1
         outer_names = len(self.ssa_values)
         region = super().parse_optional_region(arguments)
         while len(self.ssa_values) > outer_names:
             self.ssa_values.popitem()
-        self._nesting -= 1
         return region
 
     def _parse_block_body(self, block: Block) -> None:
@@ -159,22 +154,33 @@ class PTOParser(Parser):
             return [parse()]
         return super().parse_comma_separated_list(delimiter, parse, context_msg)
 
-    def _parse_location(self) -> LocationAttr:
-        """Takes `#loc1` before its definition, since MLIR prints those at the end of the file."""
+    def _parse_location_body(self) -> LocationAttr:
         alias = self._current_token.text
         if self.parse_optional_keyword("fused"):
             return self._parse_fused_location()
-        if self._current_token.kind is not MLIRTokenKind.HASH_IDENT or alias in self.attribute_aliases:
-            return super()._parse_location()
+        if self._current_token.kind is not MLIRTokenKind.HASH_IDENT:
+            return super()._parse_location_body()
+        if alias not in self.attribute_aliases:
+            self._define_location(alias)
+        if not isinstance(location := self.attribute_aliases[alias], LocationAttr):
+            self.raise_error(f"{alias} is not a location")
+        self._use_alias(alias)
+        self._consume_token()
+        return location
+
+    def _define_location(self, alias: str) -> None:
+        """Looks ahead for `#loc1`, since MLIR prints those at the end of the file."""
         if self._location_aliases is None:
             self._location_aliases = {m[1]: m.end() for m in _ALIAS_DEFINITION.finditer(self._source.text)}
         if (definition := self._location_aliases.pop(alias, None)) is None:
             self.raise_error(f"{alias} is not defined, or is defined by itself")
-        after_use = self._current_token.span.end
+        use = self.pos
         self._resume_from(definition)
-        location = self.attribute_aliases[alias] = self._parse_location()
-        self._resume_from(after_use)
-        return location
+        # The definition stands where the use does, which has counted its level.
+        self._depth -= 1
+        self.attribute_aliases[alias] = self._define_alias(alias, self._parse_location)
+        self._depth += 1
+        self._resume_from(use)
 
     def _parse_fused_location(self) -> FusedLoc:
         """Takes the metadata of `fused<"cse">[...]`, and drops it."""
@@ -188,7 +194,7 @@ class PTOParser(Parser):
         alias = self._current_token.text
         if self._location_aliases is not None and isinstance(self.attribute_aliases.get(alias), LocationAttr):
             del self.attribute_aliases[alias]
-        super()._parse_alias_def()  # type: ignore[no-untyped-call]
+        super()._parse_alias_def()
 
 
 def parse_module(ctx: PTOContext, source: Source) -> ModuleOp:
@@ -196,6 +202,7 @@ def parse_module(ctx: PTOContext, source: Source) -> ModuleOp:
     parser = None
     try:
         parser = PTOParser(ctx, source)
+        parser.check_length()
         module = parser.parse_module()
         ctx.diagnostics += stray_arch(module, ctx.arch)
         return module
@@ -234,7 +241,7 @@ def _end_of_unfinished_op(source: Source, offset: int) -> int:
 
 def _origin(ctx: PTOContext, source: Source, offset: int) -> Position | None:
     """The front end's position for the op at `offset`, which the parser gave up on before its `loc(...)`."""
-    if (match := re.compile(_UP_TO_LOCATION).match(source.text, offset)) is None:
+    if (match := re.compile(_UP_TO_LOCATION).match(source.text, offset, offset + _LONGEST_OP)) is None:
         return None
     try:
         parser = PTOParser(ctx, source)

@@ -1,19 +1,23 @@
 """An input file, and diagnostics drawn against its lines."""
 
 import re
+from array import array
 from bisect import bisect_right
 from unicodedata import east_asian_width
 
 from ptoas.dialects.diagnostics import Diagnostic, Position
 
 _WIDEST_EXCERPT = 160
+_LONGEST_MESSAGE = 4000
 
 
 class Source:
     def __init__(self, name: str, text: str) -> None:
         self.name = name
         self.text = text
-        self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
+        # A list would take 40 bytes for each line, however short.
+        self._line_starts = array("I", [0])
+        self._line_starts.extend(map(re.Match.end, re.finditer("\n", text)))
 
     def position(self, offset: int) -> Position:
         line = bisect_right(self._line_starts, offset)
@@ -31,10 +35,17 @@ class Source:
         """
         position = diagnostic.position
         origin = f" (from {diagnostic.origin})" if diagnostic.origin else ""
-        text = _printable(f"{position or self.name}: {diagnostic.severity}: {diagnostic.message}{origin}") + "\n"
+        message = _shortened(diagnostic.message + origin)
+        text = _printable(f"{position or self.name}: {diagnostic.severity}: {message}") + "\n"
         if position and position.file == self.name and position.line <= len(self._line_starts):
             text += _excerpt(self.line(position.line), position.column - 1)
         return text + "".join(map(self.render, diagnostic.notes))
+
+
+def _shortened(message: str) -> str:
+    """A message may quote a name or a type of any length."""
+    half = _LONGEST_MESSAGE // 2
+    return message if len(message) <= _LONGEST_MESSAGE else f"{message[:half]} ... {message[-half:]}"
 
 
 def _printable(text: str) -> str:

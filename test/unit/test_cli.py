@@ -214,7 +214,7 @@ BAD_INPUTS = {
     "deep regions": ("module {" * 999, "1:520", "nested more than 64 deep"),
     "long number": (kernel(f"arith.constant {'9' * 5000} : i32"), "4:3", "the number is too large"),
     "wide type": (kernel("arith.constant 1 : i99999999999"), "4:22", "the type is too wide"),
-    "division in attribute": (kernel("pto.get_block_idx {a.b = affine_map<() -> (1 mod 0)>}"), "4:3", "by zero"),
+    "affine map": (kernel("pto.get_block_idx {a.b = affine_map<() -> (1 mod 0)>}"), "4:38", "are not supported"),
     "module without body": ('"builtin.module"() : () -> ()', "1:1", "expects one block"),
 }
 
@@ -237,7 +237,7 @@ def test_the_whole_form_of_an_error(refusal):
 
 
 def test_deeply_nested_attributes(refusal):
-    assert re.match(r"k.pto:1:\d+: error: .* nested too deeply", refusal("#a = " + "[" * 9999))
+    assert re.match(r"k.pto:1:\d+: error: .* nested too deeply", refusal("#a = dense<" + "[" * 9999))
 
 
 def test_binary_junk(refusal):
