@@ -83,6 +83,8 @@ class _Function:
             raise op_error(op, "must be in a cube or a vector function or section, to say which end of the queue it is")
         if other := next((x.operation for x in op.queue.uses if not isinstance(x.operation, queues.HandleOp)), None):
             raise op_error(other, "hands on a queue, which the VPTO back end does not support")
+        if op.ring in self._entries:
+            raise op_error(op, "has its ring at a pto.declare_global, which has no address of its own")
         end = self._ends[op.queue] = QueueSignals(self._builder, self._variables, op, kind)
         return end
 

@@ -59,6 +59,8 @@ def _address_of(program: Program, entry: str | None) -> int:
         return address
     if len(program.functions) > 1:
         raise _error(f"say which function is the entry; there are: {listed}")
+    if not program.code:
+        raise _error("there is no code to run")
     return next(iter(program.functions.values()), 0)
 
 

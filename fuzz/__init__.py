@@ -1,0 +1,1 @@
+"""Fuzz targets. `python -m fuzz --help` says how to run them."""

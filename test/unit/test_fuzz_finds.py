@@ -1,0 +1,42 @@
+"""One small case of each kind of traceback that the fuzzers in fuzz/ have found."""
+
+import pytest
+
+from ptoas.dialects.diagnostics import CompileError
+from ptoas.linx.assembler import assemble
+from ptoas.linx.elf import read_object, write_object
+from ptoas.sim.launch import Settings
+from ptoas.sim.linx.launch import run_program
+from support.compiling import compile_text, error_of
+from support.terse import kernel
+
+VPTO = {"arch": "a5", "backend": "vpto", "emit_vpto": True, "level": None}
+
+
+def test_a_linx_program_with_no_code():
+    with pytest.raises(CompileError, match="there is no code to run"):
+        run_program(assemble(""), None, [], Settings())
+
+
+def test_a_symbol_past_the_end_of_the_code():
+    data = write_object(assemble("C.BSTOP")._replace(functions={"f": 2}))
+    with pytest.raises(CompileError, match="'f' starts past the end of the code"):
+        read_object(data)
+
+
+def test_a_section_in_one_of_another_kind_is_dropped_from_vpto():
+    text, _ = kernel("pto.section.vector { pto.barrier <PIPE_MTE3>; pto.section.cube { pto.barrier <PIPE_M> } }")
+    output = compile_text(text.replace("@f()", "@f() attributes {pto.kernel}"), **VPTO)
+    assert "PIPE_MTE3" in output
+    assert "PIPE_M>" not in output
+    text, _ = kernel("cube: pto.section.vector { pto.section.cube { pto.barrier <PIPE_M> } }")
+    assert "PIPE_M>" not in compile_text(text, **VPTO)
+
+
+def test_a_ring_at_a_view_with_no_address():
+    text, _ = kernel(
+        "cube: %ring = pto.declare_global -> !pto.tensor_view<16x16xf32>; "
+        "%q = pto.initialize_l2g2l_pipe {dir_mask = 1, slot_size = 1024, slot_num = 8, flag_base = 0} "
+        "(%ring : !pto.tensor_view<16x16xf32>) -> !queue"
+    )
+    assert "has no address of its own" in error_of(text, **VPTO).message
