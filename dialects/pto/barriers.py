@@ -12,10 +12,11 @@ from xdsl.printer import Printer
 
 from ptoas.dialects.pto import attributes as attrs
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import FenceScope, KernelKind, parse_enum
+from ptoas.dialects.pto.attributes import FenceScope, KernelKind
 from ptoas.dialects.pto.base import PTOOp, kernel_kind
 from ptoas.dialects.pto.dps import print_types
 from ptoas.dialects.pto.effects import Kind, Phase
+from ptoas.dialects.pto.enum_syntax import parse_enum
 from ptoas.dialects.pto.pipe_names import SyncOpTypeAttr, parse_op_type, parse_pipe, pipe_named_by
 from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.types import PtrType, TileBufType, ViewType

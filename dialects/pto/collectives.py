@@ -18,11 +18,11 @@ from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
 
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import Spaced
 from ptoas.dialects.pto.base import SEGMENTED
 from ptoas.dialects.pto.comm import StagedOp, check_static, each_as
 from ptoas.dialects.pto.dps import print_types
 from ptoas.dialects.pto.effects import FlagId, Phase, Role
+from ptoas.dialects.pto.enum_syntax import Spaced
 from ptoas.dialects.pto.target import Arch, Pipe
 from ptoas.dialects.pto.types import TileBufType, ViewType, array_of, element_dtype
 

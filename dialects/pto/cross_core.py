@@ -15,13 +15,14 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import PipeAttr, SyncAllMode, SyncAllModeAttr, SyncCoreTypeAttr, parse_enum
+from ptoas.dialects.pto.attributes import PipeAttr, SyncAllMode, SyncAllModeAttr, SyncCoreTypeAttr
 from ptoas.dialects.pto.barriers import barrier_phase, is_in_global_memory
 from ptoas.dialects.pto.base import SEGMENTED, PTOOp, constant_of
 from ptoas.dialects.pto.buffer_ids import parse_i32
 from ptoas.dialects.pto.dps import print_typed_operands
 from ptoas.dialects.pto.dtypes import family
 from ptoas.dialects.pto.effects import Access, FixedBytes, Kind, Phase, Role
+from ptoas.dialects.pto.enum_syntax import parse_enum
 from ptoas.dialects.pto.pipe_names import parse_pipe
 from ptoas.dialects.pto.target import CROSS_CORE_FLAGS, Arch, Pipe, Space, memory
 from ptoas.dialects.pto.types import PtrType, ViewType, element_dtype

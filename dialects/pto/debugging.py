@@ -20,11 +20,11 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.str_enum import StrEnum
 
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import Spaced
 from ptoas.dialects.pto.base import PTOOp
 from ptoas.dialects.pto.dps import parse_typed_operands, print_typed_operands
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES, DTypes, dtype_of, is_integer, is_scalar
 from ptoas.dialects.pto.effects import Access, Kind, Padded, Phase, Role
+from ptoas.dialects.pto.enum_syntax import Spaced
 from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.types import TileBufType, ViewType
 

@@ -9,7 +9,8 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
 
-from ptoas.dialects.pto.attributes import BLayout, Bracketed, CompactMode, PadValue, PadValueAttr, SLayout, parse_enum
+from ptoas.dialects.pto.attributes import BLayout, CompactMode, PadValue, PadValueAttr, SLayout
+from ptoas.dialects.pto.enum_syntax import Bracketed, parse_enum
 from ptoas.dialects.pto.types import ArrayType
 
 E = TypeVar("E", bound=StrEnum)

@@ -10,9 +10,10 @@ from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import Event, EventAttr, PipeAttr, parse_enum
+from ptoas.dialects.pto.attributes import Event, EventAttr, PipeAttr
 from ptoas.dialects.pto.base import PTOOp, constant_of
 from ptoas.dialects.pto.effects import FlagId
+from ptoas.dialects.pto.enum_syntax import parse_enum
 from ptoas.dialects.pto.pipe_names import PipeEventTypeAttr, SyncOpTypeAttr, parse_op_type, parse_pipe, pipe_named_by
 from ptoas.dialects.pto.target import EVENT_IDS, Arch, Pipe
 

@@ -4,7 +4,7 @@ from xdsl.dialects.utils import EnumAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.utils.str_enum import StrEnum
 
-from ptoas.dialects.pto.attributes import Spaced
+from ptoas.dialects.pto.enum_syntax import Spaced
 
 
 class CmpMode(StrEnum):

@@ -7,7 +7,8 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import Parser
 from xdsl.utils.str_enum import StrEnum
 
-from ptoas.dialects.pto.attributes import Bracketed, PipeAttr, parse_enum
+from ptoas.dialects.pto.attributes import PipeAttr
+from ptoas.dialects.pto.enum_syntax import Bracketed, parse_enum
 from ptoas.dialects.pto.target import Pipe
 
 

@@ -9,13 +9,13 @@ from xdsl.irdl import irdl_attr_definition, opt_operand_def, prop_def
 from xdsl.utils.str_enum import StrEnum
 
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import Spaced
 from ptoas.dialects.pto.base import SEGMENTED
 from ptoas.dialects.pto.buffers import require_own_pitch, storage_of
 from ptoas.dialects.pto.dps import tile_operand
 from ptoas.dialects.pto.dtypes import DTypes
 from ptoas.dialects.pto.effects import Kind
 from ptoas.dialects.pto.elementwise import ElementwiseOp, scratch_like
+from ptoas.dialects.pto.enum_syntax import Spaced
 from ptoas.dialects.pto.extents import tile_covers
 from ptoas.dialects.pto.target import Arch
 from ptoas.dialects.pto.tile import Tile

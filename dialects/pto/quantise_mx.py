@@ -9,12 +9,12 @@ from xdsl.irdl import irdl_attr_definition, opt_operand_def, opt_prop_def, prop_
 from xdsl.utils.str_enum import StrEnum
 
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import Spaced
 from ptoas.dialects.pto.buffers import require_own_pitch
 from ptoas.dialects.pto.dps import tile_operand
 from ptoas.dialects.pto.dtypes import DTypes
 from ptoas.dialects.pto.effects import Kind
 from ptoas.dialects.pto.elementwise import ElementwiseOp
+from ptoas.dialects.pto.enum_syntax import Spaced
 from ptoas.dialects.pto.modes import MxGroupAxis, MxGroupAxisAttr
 from ptoas.dialects.pto.quantise import QuantType, QuantTypeAttr, doubt_unlike
 from ptoas.dialects.pto.target import BLOCK_BYTES, REPEAT_BYTES, Arch, ceil_div, round_up

@@ -12,8 +12,9 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import AddressSpaceAttr, KernelKind, parse_enum, parse_word
+from ptoas.dialects.pto.attributes import AddressSpaceAttr, KernelKind
 from ptoas.dialects.pto.base import PTOOp, function_of, kernel_kind
+from ptoas.dialects.pto.enum_syntax import parse_enum, parse_word
 from ptoas.dialects.pto.queue_epilogues import AccPushEpilogueAttr, Epilogue
 from ptoas.dialects.pto.target import Arch, Space
 

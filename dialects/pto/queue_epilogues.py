@@ -8,7 +8,8 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
 
-from ptoas.dialects.pto.attributes import BLayout, ReluPreMode, SLayout, parse_member
+from ptoas.dialects.pto.attributes import BLayout, ReluPreMode, SLayout
+from ptoas.dialects.pto.enum_syntax import parse_member
 
 Scale = Literal["scalar", "vector"]
 

@@ -7,12 +7,13 @@ from xdsl.dialects.utils import EnumAttribute
 from xdsl.irdl import irdl_attr_definition, operand_def, opt_operand_def, opt_prop_def
 
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import Precision, Spaced
+from ptoas.dialects.pto.attributes import Precision
 from ptoas.dialects.pto.buffers import storage_of
 from ptoas.dialects.pto.dps import scratch_tile, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes, is_integer
 from ptoas.dialects.pto.effects import Kind
 from ptoas.dialects.pto.elementwise import ElementwiseOp, require_scalar_like
+from ptoas.dialects.pto.enum_syntax import Spaced
 from ptoas.dialects.pto.target import REPEAT_BYTES, Arch
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.pto.types import TileBufType, element_dtype, tile_of

@@ -11,8 +11,8 @@ from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
 
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import Bracketed
 from ptoas.dialects.pto.dps import parse_typed_operands, print_types
+from ptoas.dialects.pto.enum_syntax import Bracketed
 from ptoas.dialects.pto.reshaping import ReshapingOp, may_equal, parse_types_of, scaled
 from ptoas.dialects.pto.tile import shape_text
 from ptoas.dialects.pto.types import tile_of

@@ -12,12 +12,13 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.str_enum import StrEnum
 
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import Layout, LayoutAttr, SLayout, Spaced
+from ptoas.dialects.pto.attributes import Layout, LayoutAttr, SLayout
 from ptoas.dialects.pto.base import PTOOp, parent_of
 from ptoas.dialects.pto.buffers import require_own_pitch
 from ptoas.dialects.pto.dps import DpsOp, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes, family
 from ptoas.dialects.pto.effects import SCALAR_LOOP_FLAGS, Access, FlagId, Padded, Phase, Role, own_flags
+from ptoas.dialects.pto.enum_syntax import Spaced
 from ptoas.dialects.pto.reshaping import may_equal
 from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.tile import Tile, shape_text

@@ -19,6 +19,7 @@ from ptoas.dialects.pto.base import SEGMENTED, Operands, constant_of
 from ptoas.dialects.pto.dps import DpsOp, parse_typed_operand, print_typed_operands, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes, family
 from ptoas.dialects.pto.effects import Access, Kind, Padded, Role
+from ptoas.dialects.pto.enum_syntax import Bracketed, parse_enum
 from ptoas.dialects.pto.extents import known_valid_shape, view_covers
 from ptoas.dialects.pto.fixpipe import FixpipeOp, print_clause
 from ptoas.dialects.pto.target import Arch, Pipe, Space
@@ -39,7 +40,7 @@ class PadMode(StrEnum):
 
 
 @irdl_attr_definition
-class PadModeAttr(attrs.Bracketed, EnumAttribute[PadMode]):
+class PadModeAttr(Bracketed, EnumAttribute[PadMode]):
     name = "pto.padmode"
 
 
@@ -140,7 +141,7 @@ class TLoadOp(_InboundOp):
             if parser.parse_optional_keyword(name):
                 parser.parse_punctuation("=")
                 if name == "pad_mode":
-                    attributes[name] = attrs.parse_enum(parser, PadModeAttr)
+                    attributes[name] = parse_enum(parser, PadModeAttr)
                 elif name == "init_out_buffer":
                     attributes[name] = parser.parse_attribute()
                 else:

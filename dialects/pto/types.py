@@ -14,8 +14,9 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
 
-from ptoas.dialects.pto.attributes import BLayout, CompactMode, PadValue, SLayout, parse_member, parse_word
+from ptoas.dialects.pto.attributes import BLayout, CompactMode, PadValue, SLayout
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES, dtype_of
+from ptoas.dialects.pto.enum_syntax import parse_member, parse_word
 from ptoas.dialects.pto.target import Arch, Space
 from ptoas.dialects.pto.tile import ACC_FRACTAL, SCALE_FRACTAL, Tile, shape_text
 

@@ -10,10 +10,11 @@ from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
 
 from ptoas.dialects.pto import rules
-from ptoas.dialects.pto.attributes import BLayout, Bracketed, SLayout
+from ptoas.dialects.pto.attributes import BLayout, SLayout
 from ptoas.dialects.pto.base import constant_of
 from ptoas.dialects.pto.dps import parse_typed_operand, parse_typed_operands, print_typed_operands, tile_operand
 from ptoas.dialects.pto.dtypes import DTypes, family
+from ptoas.dialects.pto.enum_syntax import Bracketed
 from ptoas.dialects.pto.fixpipe import ACC_TO_VEC, VEC_TO_MAT, VEC_TO_VEC, Route, TileMoveOp, print_clause
 from ptoas.dialects.pto.target import Arch, Space
 from ptoas.dialects.pto.tile import Tile, shape_text

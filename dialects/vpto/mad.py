@@ -11,9 +11,9 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
 
-from ptoas.dialects.pto.attributes import Spaced, parse_member
 from ptoas.dialects.pto.base import constant_of
 from ptoas.dialects.pto.dtypes import family
+from ptoas.dialects.pto.enum_syntax import Spaced, parse_member
 from ptoas.dialects.pto.mx_matmul import MX_K_UNIT
 from ptoas.dialects.pto.rules import require
 from ptoas.dialects.pto.target import Arch, Pipe, Space

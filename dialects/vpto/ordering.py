@@ -19,8 +19,8 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
 
-from ptoas.dialects.pto.attributes import Bracketed, parse_enum
 from ptoas.dialects.pto.base import PTOOp
+from ptoas.dialects.pto.enum_syntax import Bracketed, parse_enum
 from ptoas.dialects.pto.pointers import as_pointer
 from ptoas.dialects.pto.target import Arch
 from ptoas.dialects.vpto.base import RegisterOp, VPTOOp

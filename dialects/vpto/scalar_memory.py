@@ -10,9 +10,9 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
 
-from ptoas.dialects.pto.attributes import Bracketed, parse_enum
 from ptoas.dialects.pto.dtypes import dtype_of
 from ptoas.dialects.pto.effects import Access, Element, Role
+from ptoas.dialects.pto.enum_syntax import Bracketed, parse_enum
 from ptoas.dialects.pto.rules import require
 from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.types import Pointer, PtrType, pointer_of

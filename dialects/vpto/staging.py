@@ -9,10 +9,10 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
 
-from ptoas.dialects.pto.attributes import Spaced, parse_member
 from ptoas.dialects.pto.base import constant_of
 from ptoas.dialects.pto.dtypes import DTYPE_BYTES, family
 from ptoas.dialects.pto.effects import Kind
+from ptoas.dialects.pto.enum_syntax import Spaced, parse_member
 from ptoas.dialects.pto.rules import require
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, Space
 from ptoas.dialects.pto.types import PtrType

@@ -9,7 +9,7 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
 
-from ptoas.dialects.pto.attributes import Spaced
+from ptoas.dialects.pto.enum_syntax import Spaced
 
 
 class Quantising(NamedTuple):

@@ -4,8 +4,9 @@ from xdsl.ir import Attribute, Data, SSAValue
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
-from ptoas.dialects.pto.attributes import ReluPreMode, ReluPreModeAttr, parse_member, parse_word
+from ptoas.dialects.pto.attributes import ReluPreMode, ReluPreModeAttr
 from ptoas.dialects.pto.base import PTOOp
+from ptoas.dialects.pto.enum_syntax import parse_member, parse_word
 from ptoas.dialects.vpto import cube_base
 from ptoas.dialects.vpto import writeback_modes as modes
 from ptoas.dialects.vpto.cube_base import given
