@@ -1,5 +1,6 @@
 """Ops of MLIR's `arith` dialect that xDSL lacks."""
 
+import operator
 from typing import ClassVar
 
 from xdsl.dialects.builtin import IndexType, IntegerType
@@ -9,6 +10,10 @@ from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from ptoas.dialects.syntax import LazyFormatOp
+
+RELATIONS = (operator.eq, operator.ne, *(operator.lt, operator.le, operator.gt, operator.ge) * 2)
+"""What each predicate of `arith.cmpi` asks."""
+FIRST_UNSIGNED_PREDICATE = 6
 
 
 class IndexCastUIOp(LazyFormatOp):

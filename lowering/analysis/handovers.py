@@ -26,6 +26,14 @@ def loops_around(op: Operation) -> Iterator[Operation]:
             yield op
 
 
+def blocks_around(inner: Block | Operation) -> Iterator[Block]:
+    """From the innermost outwards, which for a block is itself."""
+    block = inner if isinstance(inner, Block) else inner.parent
+    while block is not None:
+        yield block
+        block = block.parent_block()
+
+
 def yield_targets(op: scf.YieldOp) -> Sequence[SSAValue]:
     """A loop's variables for the next iteration, or a branch's results."""
     parent = op.parent_op()

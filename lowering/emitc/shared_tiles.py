@@ -8,13 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from xdsl.dialects import func, scf
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ptoas.dialects.diagnostics import about, op_error
 from ptoas.dialects.pto.base import PTOOp, is_parameter
 from ptoas.dialects.pto.buffers import SetValidShapeOp
 from ptoas.dialects.pto.types import is_tile, tile_of
-from ptoas.lowering.analysis.handovers import Handover, handovers
+from ptoas.lowering.analysis.handovers import Handover, blocks_around, handovers
 
 _REGION_ENDS = (scf.YieldOp, scf.ConditionOp)
 
@@ -29,7 +29,7 @@ def tiles_held_by_pointer(function: func.FuncOp) -> set[SSAValue]:
             continue
         targets = {each.target for each in group}
         yields = {each.user.parent: each.user for each in group if isinstance(each.user, _REGION_ENDS)}
-        for block in (block for tile in names if tile not in targets for block in _blocks_around(tile)):
+        for block in (block for tile in names if tile not in targets for block in blocks_around(tile.owner)):
             if block in yields:
                 # The pointer could outlive the tile.
                 raise op_error(
@@ -39,14 +39,6 @@ def tiles_held_by_pointer(function: func.FuncOp) -> set[SSAValue]:
                 )
         pointed |= targets
     return pointed
-
-
-def _blocks_around(value: SSAValue) -> Iterator[Block]:
-    """From the value's own block outwards."""
-    block = value.owner if isinstance(value.owner, Block) else value.owner.parent
-    while block is not None:
-        yield block
-        block = block.parent_block()
 
 
 def _changes(op: Operation, tile: SSAValue) -> bool:
@@ -76,7 +68,7 @@ def _is_last_use(handover: Handover, position: dict[Operation, int]) -> bool:
     user, source, target = handover
     if isinstance(user, scf.ForOp) and target.owner is user:
         return True  # A loop's result is its variable.
-    home, block = next(_blocks_around(source)), user.parent
+    home, block = next(blocks_around(source.owner)), user.parent
     while block is not None and block is not home and isinstance(block.parent_op(), scf.IfOp):
         block = block.parent_block()
     later = sum(position[use.operation] >= position[user] for use in source.uses)

@@ -15,7 +15,6 @@ from ptoas.dialects.diagnostics import op_error
 from ptoas.dialects.pto.allocations import AllocOp
 from ptoas.dialects.pto.attributes import KernelKind
 from ptoas.dialects.pto.base import kernel_kind
-from ptoas.dialects.pto.target import Space
 from ptoas.dialects.pto.types import tile_of
 from ptoas.lowering.analysis.flow import contains
 from ptoas.lowering.analysis.liveness import Liveness, Reuse
@@ -205,4 +204,4 @@ class Interference:
 def _is_remote(op: Operation, tile: SSAValue) -> bool:
     """Whether one kind of core uses the other's memory, at a time that the order of the text says nothing about."""
     kind = kernel_kind(op)
-    return kind is not None and (kind is KernelKind.Vector) != (tile_of(tile).space is Space.VEC)
+    return kind is not None and kind is not KernelKind.owning(tile_of(tile).space)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from xdsl.dialects import arith
 from xdsl.ir import Attribute, Operation
 
-from ptoas.dialects.arith_extras import IndexCastUIOp
+from ptoas.dialects.arith_extras import FIRST_UNSIGNED_PREDICATE, RELATIONS, IndexCastUIOp
 from ptoas.lowering.analysis.values import range_of_type
 
 
@@ -47,9 +47,6 @@ _UNSIGNED: dict[type[Operation], Callable[..., int]] = {
     arith.ShRUIOp: lambda x, y: x >> _shift(y),
     **dict.fromkeys((arith.ExtUIOp, IndexCastUIOp), int),
 }
-_ORDERS = (operator.lt, operator.le, operator.gt, operator.ge)
-_PREDICATES = (operator.eq, operator.ne, *_ORDERS, *_ORDERS)
-FIRST_UNSIGNED_PREDICATE = 6
 
 
 def is_computable(op: Operation) -> bool:
@@ -67,7 +64,7 @@ def computed(op: Operation, operands: Sequence[int]) -> int | None:
         predicate = op.predicate.value.data
         if predicate >= FIRST_UNSIGNED_PREDICATE:
             operands = _as_unsigned(op, operands)
-        return -int(_PREDICATES[predicate](*operands))
+        return -int(RELATIONS[predicate](*operands))
     try:
         rule = _SIGNED.get(type(op))
         exact = rule(*operands) if rule else _UNSIGNED[type(op)](*_as_unsigned(op, operands))

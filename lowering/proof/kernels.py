@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
 from xdsl.dialects.func import CallOp, FuncOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
 from ptoas.dialects.pto.base import is_entry, kernel_kind
 from ptoas.dialects.pto.sections import section_of
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.proof.findings import UndecidedError
+from ptoas.lowering.rewriting import copied_body
 
 _MOST_COPIED_OPS = 100_000
 """Calls in calls can multiply a kernel without end."""
@@ -61,13 +62,10 @@ def kernel_of(function: FuncOp, calls: CallGraph) -> Kernel:
 
 
 def _inline(call: CallOp, callee: FuncOp) -> dict[Operation, Operation]:
-    *body, end = callee.body.block.ops
-    names: dict[SSAValue, SSAValue] = dict(zip(callee.args, call.arguments, strict=True))
-    copies = [op.clone(names) for op in body]
+    copies, results = copied_body(callee, call)
     originals: dict[Operation, Operation] = {}
-    for copy, op in zip(copies, body, strict=True):
+    for copy, op in zip(copies, callee.body.block.ops, strict=False):
         originals.update(zip(copy.walk(), op.walk(), strict=True))
-    results = [names[value] for value in end.operands]
     if (kind := kernel_kind(callee)) and kind is not kernel_kind(call):
         # The other kind of core skips the body and gets other results, so nothing may be known of those.
         hidden = UnrealizedConversionCastOp.get(results, call.result_types)

@@ -8,6 +8,7 @@ from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import i1
 from xdsl.ir import Block, Operation, SSAValue
 
+from ptoas.dialects.arith_extras import FIRST_UNSIGNED_PREDICATE
 from ptoas.dialects.pto.buffer_ids import BUFFER_IDS
 from ptoas.lowering.analysis.linear import Linear, Range, Unknown
 from ptoas.lowering.analysis.values import Values, range_of_type
@@ -24,7 +25,7 @@ from ptoas.lowering.proof.facts import (
     normalised,
     unscaled,
 )
-from ptoas.lowering.proof.integers import FIRST_UNSIGNED_PREDICATE, computed, is_computable
+from ptoas.lowering.proof.integers import computed, is_computable
 
 MOST_CASES = len(BUFFER_IDS)
 _TALLEST = 12

@@ -3,7 +3,6 @@
 A loop is followed for a few iterations, and the rest are taken to go at the pace of the last of those.
 """
 
-import operator
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from xdsl.dialects import arith, scf
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 
+from ptoas.dialects.arith_extras import RELATIONS
 from ptoas.dialects.pto.base import PTOOp, arch_of
 from ptoas.dialects.pto.effects import FlagId, Kind
 from ptoas.dialects.pto.flags import AnyFlagOp, DynamicFlagOp, FlagOp
@@ -29,9 +29,6 @@ _LATE_PUSH = 0.25
 
 _FOLLOWED = ((400, 8), (2000, 4), (1 << 62, 2))
 """(the most events in an iteration, how many iterations are followed), which bounds the work in nested loops."""
-
-_PREDICATES = (operator.eq, operator.ne, *(operator.lt, operator.le, operator.gt, operator.ge) * 2)
-"""Those of `arith.cmpi`. For an estimate, the unsigned ones may stand as signed."""
 
 
 class _Work(NamedTuple):
@@ -133,7 +130,8 @@ class Estimator:
     def _test(self, condition: SSAValue) -> _Test | None:
         op = condition.owner
         if isinstance(op, arith.CmpiOp):
-            return _Test(self._values.of(op.lhs) - self._values.of(op.rhs), _PREDICATES[op.predicate.value.data])
+            # For an estimate, an unsigned comparison may stand as signed.
+            return _Test(self._values.of(op.lhs) - self._values.of(op.rhs), RELATIONS[op.predicate.value.data])
         return None
 
 

@@ -19,6 +19,7 @@ from ptoas.dialects.pto.types import TileBufType, tile_of
 from ptoas.dialects.vpto.ordering import MemBarKind, MemBarOp, Transfer, barrier_between, feeding_loads
 from ptoas.dialects.vpto.types import AlignType
 from ptoas.lowering.analysis.footprints import Footprint, Footprints
+from ptoas.lowering.analysis.handovers import blocks_around
 from ptoas.lowering.analysis.linear import Linear, Range
 from ptoas.lowering.vpto.traffic import Touch, touches
 
@@ -98,7 +99,7 @@ class _Scope:
     def _hazards(self, earlier: Touch, later: Touch) -> Iterator[_Hazard]:
         if earlier.op is later.op or not barrier_between(earlier.kind, later.kind) or self._is_exempt(earlier, later):
             return
-        block = next(each for each in _blocks_around(earlier.op) if each.is_ancestor(later.op))
+        block = next(each for each in blocks_around(earlier.op) if each.is_ancestor(later.op))
         if self._numbers[earlier.op] < self._numbers[later.op] and earlier.place.may_overlap(later.place):
             yield _Hazard(earlier, later, block, False)
         loops = [op for op in _ops_around(block, self._scope) if isinstance(op, scf.ForOp)]
@@ -161,14 +162,14 @@ class _WrittenScope(_Scope):
 
     def _touches(self, op: Operation, footprints: Footprints) -> Iterator[Touch]:
         """Nothing relates the addresses in two rounds of an `scf.while`."""
-        is_in_while = bool(op.parent and self._whiles_around(op.parent))
+        is_in_while = bool(op.parent and self._whiles_around(op))
         for each in touches(op, footprints.values, footprints):
             yield each._replace(place=Footprint(Space.VEC)) if is_in_while else each
 
     def _hazards(self, earlier: Touch, later: Touch) -> Iterator[_Hazard]:
         yield from super()._hazards(earlier, later)
         if earlier.op is not later.op and earlier.op.parent and not self._is_exempt(earlier, later):
-            for loop in self._whiles_around(earlier.op.parent):
+            for loop in self._whiles_around(earlier.op):
                 if loop.is_ancestor(later.op):
                     yield _Hazard(earlier, later, _block_of(loop, earlier.op), True)
 
@@ -185,7 +186,7 @@ class _WrittenScope(_Scope):
 
 
 def _block_of(holder: Operation, op: Operation) -> Block:
-    return next(block for block in _blocks_around(op) if block.parent_op() is holder)
+    return next(block for block in blocks_around(op) if block.parent_op() is holder)
 
 
 def _is_align(value: SSAValue) -> bool:
@@ -211,13 +212,6 @@ def _stream_start(op: Operation) -> Operation | Block:
 def _shares_stream(first: Operation, second: Operation) -> bool:
     """A stream writes each byte once."""
     return _stream_start(first) is _stream_start(second)
-
-
-def _blocks_around(op: Operation) -> Iterator[Block]:
-    block = op.parent
-    while block is not None:
-        yield block
-        block = block.parent_block()
 
 
 def _ops_around(block: Block, scope: Operation) -> Iterator[Operation]:

@@ -16,7 +16,7 @@ from ptoas.dialects.pto.sections import SectionOp, section_of
 from ptoas.dialects.pto.tileops import TILEOP_HELPER
 from ptoas.dialects.pto.types import LocalArrayType, MultiTileBufType, TileBufType, ViewType
 from ptoas.lowering.analysis.calls import CallGraph
-from ptoas.lowering.rewriting import insert_before
+from ptoas.lowering.rewriting import copied_body, insert_before
 
 _HANDLES = (TileBufType, MultiTileBufType, ViewType, LocalArrayType, EventIdArrayType)
 _MOST_COPIED_OPS = 100_000
@@ -70,16 +70,14 @@ def _inline(call: CallOp, callee: FuncOp) -> None:
     note = about(callee, "note", "the function is here")
     if callee.is_declaration:
         raise op_error(call, "passes a tile, a view or an array to another file, but VPTO passes only pointers", note)
-    names: dict[SSAValue, SSAValue] = dict(zip(callee.args, call.arguments, strict=True))
-    *body, end = callee.body.block.ops
-    copies = [op.clone(names) for op in body]
+    copies, results = copied_body(callee, call)
     if (kind := kernel_kind(callee)) and kind is not kernel_kind(call):
         if call.results:
             raise op_error(call, f"takes results from a {kind} function, so it must be in a pto.section.{kind}", note)
         insert_before(call, section_of(kind, copies))
     else:
         Rewriter.insert_op(copies, InsertPoint.before(call))
-    Rewriter.replace_op(call, [], [names.get(value, value) for value in end.operands])
+    Rewriter.replace_op(call, [], results)
 
 
 class GatherSections(ModulePass):
