@@ -1,7 +1,6 @@
 """Which bytes an operand may touch. Every question of aliasing is answered here."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import IntegerType
@@ -17,66 +16,16 @@ from ptoas.dialects.pto.extents import is_reassigned, is_rebound, known_valid_sh
 from ptoas.dialects.pto.pointers import CastPtrOp
 from ptoas.dialects.pto.queues import InitializePipeOp, TPopOp
 from ptoas.dialects.pto.target import Space
-from ptoas.dialects.pto.types import MultiTileBufType, PtrType, TileBufType, ViewType, array_of, element_dtype, tile_of
-from ptoas.dialects.pto.views import AddPtrOp, MakeTensorViewOp, PartitionViewOp
+from ptoas.dialects.pto.types import MultiTileBufType, PtrType, TileBufType, ViewType, element_dtype, tile_of
+from ptoas.dialects.pto.views import AddPtrOp, MakeTensorViewOp, PartitionViewOp, view_sizes
+from ptoas.lowering.analysis.byte_sets import Footprint, is_global, strided
 from ptoas.lowering.analysis.handovers import handed_to
 from ptoas.lowering.analysis.linear import Linear, Range
-from ptoas.lowering.analysis.values import Trips, Values
-
-Memory = Space | SSAValue
-"""An on-chip memory, or the buffer behind a pointer argument. `Space.GM` stands for any such buffer."""
-
-EVERYWHERE = Range(-(1 << 256), 1 << 256)
+from ptoas.lowering.analysis.values import Values
 
 _MOST_ALTERNATIVES = 8
 _MOST_HANDOVERS = 256
 """A value with more places, or more names on the way to them, counts as anywhere, which keeps the work linear."""
-
-
-class Footprint(NamedTuple):
-    """`length` bytes from `start`, and again at each multiple of the pitches. No start means anywhere."""
-
-    memory: Memory
-    start: Linear | None = None
-    length: int = 0
-    repeats: tuple[tuple[int, int], ...] = ()
-    """(count, pitch) for each further dimension."""
-
-    @property
-    def _spread(self) -> Linear:
-        """The distance of any run's first byte from `start`."""
-        runs = (Linear.unknown(Range(0, count - 1), 0) * pitch for count, pitch in self.repeats)
-        return sum(runs, Linear(0))
-
-    @property
-    def hull(self) -> Range:
-        """The first and last byte, over all runs of the function."""
-        if self.start is None:
-            return EVERYWHERE
-        low, high = (self.start + self._spread if self.repeats else self.start).range
-        return Range(low, high + self.length - 1)
-
-    def earlier(self, loop: Trips, distance: Linear) -> "Footprint":
-        """The bytes that the same operand had `distance` iterations ago."""
-        if self.start is None or not self.start.terms:
-            return self
-        return self._replace(start=self.start.earlier(loop.depth, loop.counter, distance))
-
-    def may_overlap(self, other: "Footprint") -> bool:
-        if self.memory is not other.memory:
-            return may_share(self.memory, other.memory)
-        if self.start is None or other.start is None:
-            return True
-        gap = (other.start - self.start).with_remainders_paired() + other._spread - self._spread
-        return gap.may_lie_in(Range(1 - other.length, self.length - 1))
-
-
-def is_global(memory: Memory) -> bool:
-    return memory is Space.GM or isinstance(memory, SSAValue)
-
-
-def may_share(first: Memory, second: Memory) -> bool:
-    return first is second or (is_global(first) and is_global(second) and Space.GM in (first, second))
 
 
 class Footprints:
@@ -228,8 +177,8 @@ class Footprints:
             strides = None
         if strides is None:
             return [Footprint(address.memory)]
-        typed = array_of(view).shape if len(array_of(view).shape) == len(sizes) else (None,) * len(sizes)
-        counts = [max(static or self.values.range(size).high, 1) for size, static in zip(sizes, typed, strict=True)]
+        most = (size if isinstance(size, int) else self.values.range(size).high for size in view_sizes(view, sizes))
+        counts = [max(count, 1) for count in most]
         return [strided(address, DTYPE_BYTES[element_dtype(view)], list(zip(counts, strides, strict=True)))]
 
     def _pointer_footprint(self, address: Footprint, pointer: SSAValue) -> list[Footprint]:
@@ -301,17 +250,6 @@ def _extent(pointer: SSAValue, values: Values) -> int | None:
 
 def _moved(footprint: Footprint, offset: Linear) -> Footprint:
     return footprint._replace(start=footprint.start and footprint.start + offset)
-
-
-def strided(address: Footprint, length: int, dimensions: list[tuple[int, int]]) -> Footprint:
-    """Joins the dimensions that follow on without a gap into one run."""
-    repeats = []
-    for count, pitch in sorted(dimensions, key=lambda dimension: dimension[1]):
-        if pitch == length:
-            length *= count
-        elif count > 1 and pitch:
-            repeats.append((count, pitch))
-    return address._replace(length=length, repeats=tuple(repeats))
 
 
 def _tile_footprint(address: Footprint, value: SSAValue, *, padded: bool) -> Footprint:

@@ -19,7 +19,8 @@ from ptoas.dialects.pto.pointers import as_pointer
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Space
 from ptoas.dialects.pto.types import TileBufType
 from ptoas.dialects.pto.views import PartitionViewOp
-from ptoas.lowering.analysis.footprints import Footprint, Footprints
+from ptoas.lowering.analysis.byte_sets import Footprint
+from ptoas.lowering.analysis.footprints import Footprints
 from ptoas.lowering.analysis.handovers import is_loop
 
 _ALL = -1

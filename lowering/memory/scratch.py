@@ -20,8 +20,9 @@ from ptoas.dialects.pto.effects import FixedBytes, Target
 from ptoas.dialects.pto.sync import is_synchronised_by_hand
 from ptoas.dialects.pto.target import BLOCK_BYTES, Arch, Pipe, Space, plannable_bytes, runs_in_order
 from ptoas.dialects.pto.types import TileBufType
+from ptoas.lowering.analysis.byte_sets import EVERYWHERE, Footprint
 from ptoas.lowering.analysis.calls import CallGraph
-from ptoas.lowering.analysis.footprints import EVERYWHERE, Footprint, Footprints
+from ptoas.lowering.analysis.footprints import Footprints
 from ptoas.lowering.analysis.handovers import loops_around
 from ptoas.lowering.analysis.linear import Linear, Range
 from ptoas.lowering.analysis.values import Values

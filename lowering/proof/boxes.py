@@ -12,7 +12,7 @@ from ptoas.dialects.pto.effects import Target
 from ptoas.dialects.pto.extents import is_rebound
 from ptoas.dialects.pto.target import Space
 from ptoas.dialects.pto.views import MakeTensorViewOp, PartitionViewOp, view_sizes
-from ptoas.lowering.analysis.footprints import Footprint
+from ptoas.lowering.analysis.byte_sets import Footprint
 from ptoas.lowering.analysis.linear import Linear, Range
 from ptoas.lowering.analysis.values import Trips, Values
 

@@ -13,7 +13,8 @@ from ptoas.dialects.pto.effects import Access, FixedBytes, FlagId, Kind, Phase, 
 from ptoas.dialects.pto.flags import AnyFlagOp, DeclareEventIdArrayOp, EventIdElementOp
 from ptoas.dialects.pto.queues import InitializePipeOp
 from ptoas.dialects.pto.target import EVENT_IDS, REAL_PIPES, Arch, Pipe, Space
-from ptoas.lowering.analysis.footprints import EVERYWHERE, Footprints
+from ptoas.lowering.analysis.byte_sets import EVERYWHERE
+from ptoas.lowering.analysis.footprints import Footprints
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Trips, Values
 from ptoas.lowering.proof.findings import UndecidedError

@@ -9,7 +9,7 @@ from ptoas.dialects.diagnostics import about
 from ptoas.dialects.pto.base import constant_of
 from ptoas.dialects.pto.effects import FlagId
 from ptoas.dialects.pto.target import Pipe
-from ptoas.lowering.analysis.footprints import Memory
+from ptoas.lowering.analysis.byte_sets import Memory
 from ptoas.lowering.analysis.linear import Range
 
 _LARGEST_SHOWN = 1 << 40

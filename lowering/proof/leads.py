@@ -9,7 +9,7 @@ from xdsl.ir import Operation
 from ptoas.dialects.pto.base import constant_of
 from ptoas.dialects.pto.effects import Target
 from ptoas.dialects.pto.views import PartitionViewOp
-from ptoas.lowering.analysis.footprints import Footprint
+from ptoas.lowering.analysis.byte_sets import Footprint
 from ptoas.lowering.proof.code import Code, Work
 from ptoas.lowering.proof.findings import Finding, Hazard
 

@@ -14,7 +14,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ptoas.dialects.pto.effects import Access, Target
 from ptoas.dialects.pto.target import Pipe
-from ptoas.lowering.analysis.footprints import Footprint, Memory, may_share
+from ptoas.lowering.analysis.byte_sets import Footprint, Memory, may_share
 from ptoas.lowering.analysis.linear import Linear, Range
 from ptoas.lowering.analysis.masks import members
 from ptoas.lowering.proof.boxes import Box, are_apart, box_of

@@ -15,7 +15,8 @@ from ptoas.dialects.pto.buffers import SubViewOp
 from ptoas.dialects.pto.effects import Padded, Target
 from ptoas.dialects.pto.queues import InitializePipeOp, TPopOp
 from ptoas.dialects.pto.types import TileBufType, tile_of
-from ptoas.lowering.analysis.footprints import Footprint, Footprints
+from ptoas.lowering.analysis.byte_sets import Footprint
+from ptoas.lowering.analysis.footprints import Footprints
 from ptoas.lowering.analysis.handovers import handed_to
 from ptoas.lowering.analysis.linear import Linear
 from ptoas.lowering.analysis.values import Values

@@ -15,7 +15,8 @@ from ptoas.dialects.pto.elementwise import ElementwiseOp
 from ptoas.dialects.pto.queues import InitializePipeOp, TPopOp
 from ptoas.dialects.pto.target import Arch, Space
 from ptoas.dialects.pto.types import PtrType, TileBufType, ViewType, tile_of
-from ptoas.lowering.analysis.footprints import Footprint, Footprints, strided
+from ptoas.lowering.analysis.byte_sets import Footprint, strided
+from ptoas.lowering.analysis.footprints import Footprints
 from ptoas.lowering.analysis.linear import Linear, Range
 from ptoas.lowering.analysis.values import Values, range_of_type
 

@@ -8,7 +8,7 @@ from xdsl.ir import Operation
 from ptoas.dialects.pto.effects import FlagId
 from ptoas.dialects.pto.flags import AnyFlagOp
 from ptoas.dialects.pto.target import Pipe, usable_event_ids
-from ptoas.lowering.analysis.footprints import is_global
+from ptoas.lowering.analysis.byte_sets import is_global
 from ptoas.lowering.proof.code import Code, Flag, LibraryCall, Loop
 from ptoas.lowering.proof.findings import Hazard, HazardKind, Misuse, has_computed_id, line_of, spelt
 from ptoas.lowering.proof.integers import is_computable

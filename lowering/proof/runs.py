@@ -15,7 +15,7 @@ from ptoas.dialects.pto.scalars import StoreScalarOp
 from ptoas.dialects.pto.target import EVENT_IDS, Pipe
 from ptoas.dialects.pto.types import MultiTileBufType, PtrType, TileBufType, ViewType
 from ptoas.dialects.pto.views import PartitionViewOp
-from ptoas.lowering.analysis.footprints import Footprint, Memory
+from ptoas.lowering.analysis.byte_sets import Footprint, Memory
 from ptoas.lowering.analysis.handovers import is_loop
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.masks import members

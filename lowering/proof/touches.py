@@ -10,7 +10,7 @@ from ptoas.dialects.pto.effects import Access, Kind, Role
 from ptoas.dialects.pto.extents import known_valid_shape
 from ptoas.dialects.pto.target import STORING_PIPES, STREAMING_BYTES, Arch, Pipe, Space, runs_in_order
 from ptoas.dialects.pto.types import tile_of
-from ptoas.lowering.analysis.footprints import Footprint
+from ptoas.lowering.analysis.byte_sets import Footprint
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.proof.boxes import Box
 from ptoas.lowering.proof.code import Code, Work

@@ -19,7 +19,8 @@ from ptoas.dialects.pto.queues import DeclareGlobalOp, HandleOp
 from ptoas.dialects.pto.scalars import LocalArraySetOp, StoreScalarOp
 from ptoas.dialects.pto.target import Arch, Space
 from ptoas.dialects.pto.types import LocalArrayType, TileBufType
-from ptoas.lowering.analysis.footprints import Footprint, Footprints, Memory, is_global, may_share
+from ptoas.lowering.analysis.byte_sets import Footprint, Memory, is_global, may_share
+from ptoas.lowering.analysis.footprints import Footprints
 from ptoas.lowering.analysis.linear import Range
 
 _ALL_GLOBAL = Footprint(Space.GM)

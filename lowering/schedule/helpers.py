@@ -5,7 +5,8 @@ from xdsl.dialects.func import CallOp, FuncOp
 from ptoas.dialects.pto.base import PTOOp, arch_of
 from ptoas.dialects.pto.effects import Kind
 from ptoas.dialects.pto.target import Pipe
-from ptoas.lowering.analysis.footprints import Footprints, is_global
+from ptoas.lowering.analysis.byte_sets import is_global
+from ptoas.lowering.analysis.footprints import Footprints
 from ptoas.lowering.analysis.values import Values
 
 

@@ -14,8 +14,9 @@ from ptoas.dialects.pto.buffers import SetValidShapeOp, SubViewOp, storage_of
 from ptoas.dialects.pto.effects import Access, Kind, Padded, Phase, Role
 from ptoas.dialects.pto.target import Arch, Pipe, Space
 from ptoas.dialects.pto.types import is_tile, tile_of
+from ptoas.lowering.analysis.byte_sets import EVERYWHERE, is_global
 from ptoas.lowering.analysis.flow import merged
-from ptoas.lowering.analysis.footprints import EVERYWHERE, Footprints, is_global
+from ptoas.lowering.analysis.footprints import Footprints
 from ptoas.lowering.analysis.linear import Linear, Range
 from ptoas.lowering.analysis.values import Trips, Values
 

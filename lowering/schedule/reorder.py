@@ -10,7 +10,8 @@ from ptoas.dialects.pto.base import PTOOp, arch_of
 from ptoas.dialects.pto.effects import Kind, Role
 from ptoas.dialects.pto.queues import TPushOp
 from ptoas.dialects.pto.target import STREAMING_BYTES, Pipe, runs_in_order
-from ptoas.lowering.analysis.footprints import Footprint, Footprints
+from ptoas.lowering.analysis.byte_sets import Footprint
+from ptoas.lowering.analysis.footprints import Footprints
 from ptoas.lowering.analysis.handovers import is_loop
 from ptoas.lowering.analysis.values import Values
 from ptoas.lowering.schedule.dependences import Dependences

@@ -7,7 +7,7 @@ from operator import or_
 
 from ptoas.dialects.pto.effects import Kind, Role
 from ptoas.dialects.pto.target import STREAMING_BYTES, Arch, Pipe, Space, runs_in_order
-from ptoas.lowering.analysis.footprints import Memory, is_global
+from ptoas.lowering.analysis.byte_sets import Memory, is_global
 from ptoas.lowering.analysis.linear import Linear, Range
 from ptoas.lowering.analysis.values import Trips
 from ptoas.lowering.sync.program import Program, Step, Touch

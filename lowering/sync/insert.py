@@ -13,8 +13,8 @@ from ptoas.dialects.pto.base import arch_of
 from ptoas.dialects.pto.effects import FlagId
 from ptoas.dialects.pto.sync import pending_flags
 from ptoas.dialects.pto.target import EVENT_IDS, REAL_PIPES, Space, usable_event_ids
+from ptoas.lowering.analysis.byte_sets import Footprint, is_global
 from ptoas.lowering.analysis.calls import CallGraph
-from ptoas.lowering.analysis.footprints import Footprint, is_global
 from ptoas.lowering.sync.event_ids import Tenure, assign_event_ids
 from ptoas.lowering.sync.functions import synchronise_functions
 from ptoas.lowering.sync.hazards import Hazards

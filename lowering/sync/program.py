@@ -12,8 +12,9 @@ from ptoas.dialects.pto.attributes import KernelKind
 from ptoas.dialects.pto.base import PTOOp, kernel_kind
 from ptoas.dialects.pto.effects import Access, FlagId, Kind, Phase, Role
 from ptoas.dialects.pto.target import REAL_PIPES, STORING_PIPES, Arch, Pipe, Space
+from ptoas.lowering.analysis.byte_sets import Footprint
 from ptoas.lowering.analysis.calls import CallGraph
-from ptoas.lowering.analysis.footprints import Footprint, Footprints
+from ptoas.lowering.analysis.footprints import Footprints
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Trips
 

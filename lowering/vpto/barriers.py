@@ -18,7 +18,8 @@ from ptoas.dialects.pto.target import Space
 from ptoas.dialects.pto.types import TileBufType, tile_of
 from ptoas.dialects.vpto.ordering import MemBarKind, MemBarOp, Transfer, barrier_between, feeding_loads
 from ptoas.dialects.vpto.types import AlignType
-from ptoas.lowering.analysis.footprints import Footprint, Footprints
+from ptoas.lowering.analysis.byte_sets import Footprint
+from ptoas.lowering.analysis.footprints import Footprints
 from ptoas.lowering.analysis.handovers import blocks_around
 from ptoas.lowering.analysis.linear import Linear, Range
 from ptoas.lowering.vpto.traffic import Touch, touches

@@ -21,7 +21,8 @@ from ptoas.dialects.pto.matmul import MatmulOp
 from ptoas.dialects.pto.target import Space, round_up
 from ptoas.dialects.pto.tile import BOX_LINES
 from ptoas.dialects.pto.types import TileBufType, tile_of
-from ptoas.lowering.analysis.footprints import Footprint, Footprints
+from ptoas.lowering.analysis.byte_sets import Footprint
+from ptoas.lowering.analysis.footprints import Footprints
 
 Lines = int | SSAValue
 """A number is rounded up to whole boxes."""

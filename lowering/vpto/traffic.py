@@ -19,7 +19,8 @@ from ptoas.dialects.vpto.ordering import Transfer
 from ptoas.dialects.vpto.patterns import PltOp
 from ptoas.dialects.vpto.stores import VstsOp
 from ptoas.dialects.vpto.types import lane_bytes
-from ptoas.lowering.analysis.footprints import Footprint, Footprints
+from ptoas.lowering.analysis.byte_sets import Footprint
+from ptoas.lowering.analysis.footprints import Footprints
 from ptoas.lowering.analysis.linear import Linear
 from ptoas.lowering.analysis.values import Values
 

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from ptoas.dialects.pto.base import functions
 from ptoas.dialects.pto.effects import Element, Padded
 from ptoas.dialects.pto.target import Space
-from ptoas.lowering.analysis.footprints import Footprint, Footprints, is_global
+from ptoas.lowering.analysis.byte_sets import Footprint, is_global
+from ptoas.lowering.analysis.footprints import Footprints
 from ptoas.lowering.analysis.linear import Linear, Range, Unknown
 from ptoas.lowering.analysis.values import Trips, Values
 from support.compiling import parse

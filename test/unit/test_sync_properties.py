@@ -7,7 +7,7 @@ from ptoas.dialects.pto.barriers import BarrierOp
 from ptoas.dialects.pto.effects import Kind
 from ptoas.dialects.pto.flags import SetFlagOp, WaitFlagOp
 from ptoas.dialects.pto.target import Pipe
-from ptoas.lowering.analysis.footprints import Footprint
+from ptoas.lowering.analysis.byte_sets import Footprint
 from ptoas.lowering.analysis.linear import Range
 from ptoas.lowering.analysis.values import Values
 from ptoas.lowering.proof.prove import ProveSync

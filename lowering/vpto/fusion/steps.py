@@ -14,7 +14,8 @@ from ptoas.dialects.pto.reduce import RowReduceOp
 from ptoas.dialects.pto.target import Space
 from ptoas.dialects.pto.types import TileBufType, element_dtype, tile_of
 from ptoas.dialects.vpto.types import VRegType, lanes_of
-from ptoas.lowering.analysis.footprints import Footprint, Footprints, strided
+from ptoas.lowering.analysis.byte_sets import Footprint, strided
+from ptoas.lowering.analysis.footprints import Footprints
 from ptoas.lowering.analysis.live_bytes import Effects, Extent, extent_of
 from ptoas.lowering.vpto.builder import Builder, Int
 from ptoas.lowering.vpto.lanewise import FORMULAS, Formula, Lanes, Needs, Run, element_strides, is_one_stretch
