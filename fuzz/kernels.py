@@ -19,7 +19,8 @@ from ptoas.dialects.pto.base import arch_of
 from ptoas.dialects.pto.dtypes import is_scalar
 from ptoas.dialects.pto.target import Arch
 from ptoas.dialects.verify import verify_module
-from ptoas.pipeline import PASSES, Compilation
+from ptoas.passes import PASSES
+from ptoas.pipeline import Compilation
 from ptoas.running import runner
 from ptoas.sim.arguments import Argument
 from ptoas.sim.launch import Settings
@@ -38,19 +39,23 @@ class KernelFuzzer:
 
     def step(self) -> None:
         module = self._seeds.kernel()
-        for _ in range(self._random.choice((2, 4, 8, 16))):
+        for _ in range(self._random.choice((2, 4, 6, 12))):
             Mutator(mutant := module.clone(), self._seeds, self._random).mutate()
             if self._is_valid(mutant):
                 module = mutant
         self._path.write_text(text := print_module(module, generic=True))
-        for command in self._random.choices(("", "", "", "check", "report", "opt", "run", "run"), k=4):
-            flags = self._flags(module)
-            if command == "run":
-                action = partial(self._simulate, text, flags, seed := self._random.randrange(1000))
-                self._findings.passes(text.encode, action, f"run {' '.join(flags)}, with the arguments of seed {seed}")
+        functions = [op for op in module.walk() if isinstance(op, FuncOp) and op.body.blocks]
+        for command in self._random.choices(("", "check", "report", "opt", "run"), (4, 1, 1, 1, 5), k=3):
+            flags = self._flags(module, may_be_linx=command in ("", "run"))
+            if command == "run" and functions:
+                entry, seed = self._random.choice(functions), self._random.randrange(1000)
+                note = f"run {' '.join(flags)} --entry {entry.sym_name.data}, with the arguments of seed {seed}"
+                is_taken = self._findings.passes(text.encode, partial(simulate, text, flags, entry, seed), note)
             else:
                 words = self._command(command, flags)
-                self._findings.passes(text.encode, partial(main, words), " ".join(words))
+                is_taken = self._findings.passes(text.encode, partial(main, words), " ".join(words))
+            if not is_taken and self._random.random() < 0.5:
+                break
         gc.unfreeze()
 
     def _is_valid(self, module: ModuleOp) -> bool:
@@ -59,10 +64,12 @@ class KernelFuzzer:
 
         return self._findings.passes(lambda: print_module(module, generic=True).encode(), verify, "opt")
 
-    def _flags(self, module: ModuleOp) -> list[str]:
+    def _flags(self, module: ModuleOp, *, may_be_linx: bool) -> list[str]:
         random, is_a5 = self._random, arch_of(module) is Arch.A5
         is_vpto = any(type(op).__module__.startswith("ptoas.dialects.vpto") for op in module.walk())
-        backend = "vpto" if is_vpto else random.choice(("emitc", "emitc", "linx", *["vpto", "vpto"] * is_a5))
+        backend = (
+            "vpto" if is_vpto else random.choice(("emitc", "emitc", *["linx"] * may_be_linx, *["vpto"] * 3 * is_a5))
+        )
         has_addresses = any(isinstance(op, AllocOp) and op.addr for op in module.walk())
         levels = ("--pto-level=level3",) * 2 if has_addresses else ("--pto-level=level2", "--pto-level=level1")
         flags = [f"--pto-backend={backend}", random.choice((*levels * 2, "--pto-level=level2 --allow-fixed-addresses"))]
@@ -84,17 +91,15 @@ class KernelFuzzer:
         output = ["--emit-vpto"] * ("--pto-backend=vpto" in flags)
         return [path, *flags, *(["--emit-pto-ir"] if random.random() < 0.1 else output)]
 
-    def _simulate(self, text: str, flags: list[str], seed: int) -> None:
-        random, compilation = Random(seed), Compilation(Source("kernel.pto", text), options_from(flags))
-        functions = [op for op in compilation.read().walk() if isinstance(op, FuncOp) and op.body.blocks]
-        if not functions:
-            return
-        entry = random.choice(functions)
-        numbers = (0, 1, 1, 2, 4, 16, 64, -1, 127)
-        data = random.choice((None, bytes(1 << 18), random.randbytes(1 << 18), bytes(100)))
-        arguments: list[Argument] = [
-            random.choice(numbers) if is_scalar(each.type) else data and bytearray(data) for each in entry.args
-        ]
-        launch = runner(compilation, entry.sym_name.data)
-        races = compilation.backend != "linx" and random.random() < 0.5
-        launch(arguments, Settings(random.choice((1, 1, 2)), compilation.backend, races, StringIO()))
+
+def simulate(text: str, flags: list[str], entry: FuncOp, seed: int) -> None:
+    random, compilation = Random(seed), Compilation(Source("kernel.pto", text), options_from(flags))
+    numbers = (0, 1, 1, 2, 4, 16, 64, -1, 127, (1 << 31) - 1)
+    data = random.choice((None, None, bytes(1 << 18), random.randbytes(1 << 18), bytes(100)))
+    arguments: list[Argument] = [
+        random.choice(numbers) if is_scalar(each.type) else None if data is None else bytearray(data)
+        for each in entry.args
+    ]
+    launch = runner(compilation, entry.sym_name.data)
+    races = compilation.backend != "linx" and random.random() < 0.5
+    launch(arguments, Settings(random.choice((1, 1, 2)), compilation.backend, races, StringIO()))

@@ -12,12 +12,13 @@ from xdsl.irdl import IRDLOperation
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsTerminator
 
-from fuzz.seeds import Seeds, remove
+from fuzz.seeds import Seeds, allocation, remove
 from fuzz.words import FRAGMENTS, number_near, respelt
 from ptoas.bytecode.spelling import parsed
 from ptoas.dialects.context import PTOContext
 from ptoas.dialects.pto import PTO
 from ptoas.dialects.pto.base import PTOOp, arch_of, as_group, constant_of, function_of
+from ptoas.dialects.pto.types import TileBufType
 from ptoas.dialects.vpto import VPTO
 
 _FUNCTION_ATTRIBUTES = ("pto.entry", "pto.kernel_kind", "pto.tileop.helper", "pto.auto_sync_tail_hint", "arg_attrs")
@@ -41,6 +42,12 @@ def _visible(op: Operation) -> list[SSAValue]:
     return values
 
 
+def _interest(op: Operation) -> int:
+    if op.has_trait(IsTerminator) or isinstance(op, arith.ConstantOp):
+        return 1
+    return 40 if isinstance(op, PTOOp) and not op.results else 10
+
+
 def _put_before(op: Operation, *new: Operation) -> None:
     Rewriter.insert_op(new, InsertPoint.before(op))
 
@@ -58,9 +65,8 @@ class Mutator:
         )
         ops = [op for op in self._module.walk() if function_of(op) not in (None, op)]
         if ops:
-            is_plain = self._random.random() < 0.7
-            plain = [op for op in ops if not op.has_trait(IsTerminator) and not isinstance(op, arith.ConstantOp)]
-            self._random.choice(changes)(self._random.choice(plain if is_plain and plain else ops))
+            (op,) = self._random.choices(ops, list(map(_interest, ops)))
+            self._random.choice(changes)(op)
         for function in (op for op in self._module.walk() if isinstance(op, func.FuncOp) and op.body.blocks):
             inputs = function.body.blocks[0].arg_types
             function.function_type = FunctionType.from_lists(inputs, function.function_type.outputs.data)
@@ -84,6 +90,9 @@ class Mutator:
         random, fitting = self._random, [each for each in _visible(op) if each.type == kind]
         if fitting and random.random() < 0.6:
             return random.choice(fitting)
+        if isinstance(kind, TileBufType) and random.random() < 0.8:
+            _put_before(op, *(made := allocation(kind)))
+            return made[-1].results[0]
         if not isinstance(kind, IntegerType | IndexType) or random.random() < 0.25:
             return self._parameter(op, kind)
         new: Operation = arith.ConstantOp(IntegerAttr(number_near(8, random), kind, truncate_bits=True))
@@ -188,7 +197,7 @@ class Mutator:
         _put_before(self._random.choice([op, *self._places(op)]), op.clone())
 
     def _move(self, op: Operation) -> None:
-        if places := self._places(op):
+        if not any(each.first_use for each in op.results) and (places := self._places(op)):
             op.detach()
             _put_before(places[0], op)
 
