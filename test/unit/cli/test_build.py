@@ -15,7 +15,7 @@ import ptoas
 from ptoas.cli import workers
 from support.commands import COMMAND, WITH_WARNING, command, kernel
 
-SAMPLES = Path(__file__).parents[2] / "samples"
+SAMPLES = Path(__file__).parents[3] / "samples"
 SYNC = "--enable-insert-sync"
 
 

@@ -40,7 +40,7 @@ def verified_text(module):
 
 
 def test_the_manuals_example_runs(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/builder.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/builder.md").read_text()
     (script := tmp_path / "example.py").write_text(re.search(r"```python\n(.*?)```", manual, re.S)[1])
     assert runpy.run_path(str(script))["y"][0] == 128
 

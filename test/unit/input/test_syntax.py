@@ -13,7 +13,7 @@ from ptoas.dialects.syntax import LazyFormatOp, format_program
 from ptoas.dialects.vpto import VPTO
 from support.compiling import SAMPLES, compile_text, parse
 
-CATALOGUE = sorted((Path(__file__).parents[1] / "lit" / "dialect").glob("*.pto"))
+CATALOGUE = sorted((Path(__file__).parents[2] / "lit" / "dialect").glob("*.pto"))
 OPS = [*PTO.operations, *VPTO.operations]
 FORMATTED = [op for op in (*OPS, IndexCastUIOp) if op.parse.__func__ is LazyFormatOp.parse.__func__]
 
