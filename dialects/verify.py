@@ -98,8 +98,10 @@ def _verify_op(op: Operation) -> None:
 def _similar_callee(op: Operation) -> str:
     if not isinstance(op, func.CallOp):
         return ""
-    names = [f"@{each.sym_name.data}" for each in op.get_toplevel_object().walk() if isinstance(each, func.FuncOp)]
-    return "" if (callee := str(op.callee)) in names else suggestion(callee, names)
+    # Neither the call nor the other functions need be well formed.
+    found = (each.properties.get("sym_name") for each in op.get_toplevel_object().walk())
+    names = [f"@{each.data}" for each in found if isinstance(each, StringAttr)]
+    return "" if (callee := str(op.properties.get("callee"))) in names else suggestion(callee, names)
 
 
 def _check_standard_op(op: Operation) -> None:

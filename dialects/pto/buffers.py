@@ -24,6 +24,9 @@ from ptoas.dialects.pto.tile import Tile, shape_text
 from ptoas.dialects.pto.types import Pointer, PtrType, TileBufType, tile_of
 from ptoas.dialects.pto.views import parse_index_list, print_index_list
 
+_MOST_NESTED = 32
+"""Each question about a subview goes through all its parents."""
+
 
 class SubViewOp(PTOOp):
     """A window of a tile, which shares its bytes."""
@@ -50,6 +53,10 @@ class SubViewOp(PTOOp):
         rules.require(window == alike, "expects the result to keep the source's space, element type and layout")
         rules.require(bool(self.valid_row) == bool(self.valid_col), "expects both valid sizes or neither")
         check_valid_operands(self, window)
+        parent, depth = self.source.owner, 1
+        while isinstance(parent, SubViewOp):
+            parent, depth = parent.source.owner, depth + 1
+        rules.require(depth <= _MOST_NESTED, f"is a subview of subviews more than {_MOST_NESTED} deep")
         for axis, noun in enumerate(("rows", "columns")):
             start, size, room = constant_of(self.offsets[axis]) or 0, sizes[axis], source.shape[axis]
             given, typed = self.operand(VALID_NAMES[axis]), window.valid_shape[axis]

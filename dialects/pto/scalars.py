@@ -1,6 +1,7 @@
 """Ops of the scalar unit: single elements of memory, arrays on the stack, and the core's own indices."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import ClassVar
 
 from xdsl.dialects.builtin import IndexType, i64
@@ -12,10 +13,10 @@ from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.base import PTOOp, constant_of
 from ptoas.dialects.pto.buffers import storage_of
 from ptoas.dialects.pto.dps import DpsOp, tile_operand
-from ptoas.dialects.pto.dtypes import is_scalar
+from ptoas.dialects.pto.dtypes import DTYPE_BYTES, is_scalar
 from ptoas.dialects.pto.effects import Access, Element, Padded, Role
 from ptoas.dialects.pto.target import Arch, Pipe, Space
-from ptoas.dialects.pto.types import LocalArrayType, PtrType, array_of, pointer_of
+from ptoas.dialects.pto.types import MAX_BYTES, LocalArrayType, PtrType, array_of, pointer_of
 from ptoas.dialects.pto.views import Ptr
 
 
@@ -121,7 +122,10 @@ class DeclareLocalArrayOp(PTOOp):
     ONLY_YIELDS: ClassVar = True
 
     def check(self, arch: Arch) -> None:
-        rules.require(all(array_of(self.array).shape), "expects positive static sizes")
+        shape, dtype = array_of(self.array)
+        rules.require(all(shape), "expects positive static sizes")
+        size = prod(filter(None, shape)) * DTYPE_BYTES[dtype]
+        rules.require(size <= MAX_BYTES, f"makes an array larger than the limit of {MAX_BYTES >> 20} MiB")
 
 
 class _LocalArrayAccessOp(PTOOp):

@@ -23,6 +23,9 @@ from ptoas.dialects.pto.tile import ACC_FRACTAL, SCALE_FRACTAL, Tile, shape_text
 E = TypeVar("E", bound=StrEnum)
 Shape = tuple[int | None, ...]
 
+MAX_BYTES = 16 << 20
+"""Of a tile or a local array. No memory on the chip has a tenth of that."""
+
 HARDWARE_SPACE_NAMES = {
     "ub": Space.VEC,
     "l1": Space.MAT,
@@ -136,6 +139,8 @@ def tile_fault(tile: Tile) -> str | None:
         return f"the valid shape {shape_text(tile.valid_shape)} exceeds the tile's shape {shape_text(tile.shape)}"
     if tile.fractal not in (SCALE_FRACTAL, 512, ACC_FRACTAL):
         return f"fractal must be 32, 512 or 1024, not {tile.fractal}"
+    if tile.size_bytes > MAX_BYTES:
+        return f"a tile of {shape_text(tile.shape)}x{tile.dtype} is larger than the limit of {MAX_BYTES >> 20} MiB"
     return None
 
 

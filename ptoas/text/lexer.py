@@ -19,6 +19,8 @@ _COMMON_TOKEN = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _FLOAT_WITHOUT_POINT = re.compile(r"[0-9]+[eE][-+]?[0-9]+")
+_MOST_DIGITS = 100
+"""Python will not print an integer of some thousand digits, so no message could quote one."""
 _NAME_START = re.compile(r"[\w$.-]", re.ASCII)
 _KINDS = {kind.name: kind for kind in MLIRTokenKind} | {
     kind.value: kind for kind in MLIRTokenKind if isinstance(kind.value, str)
@@ -47,6 +49,8 @@ class PTOLexer(MLIRLexer):
         if match := _FLOAT_WITHOUT_POINT.match(self.input.content, self.pos):
             raise ParseError(Span(*match.span(), self.input), "a float needs a decimal point, as in 1.0e-6")
         token = super().lex()
+        if token.kind is MLIRTokenKind.INTEGER_LIT and token.span.len > _MOST_DIGITS:
+            raise ParseError(token.span, "the number is too large")
         if token.kind is MLIRTokenKind.BYTES_LIT:
             # Printers escape all but ASCII, and xDSL takes what is so escaped for bytes.
             with suppress(UnicodeDecodeError):

@@ -9,12 +9,12 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ComplexType, LocationAttr
 from xdsl.ir import Attribute, Block, Operation, Region, TypeAttribute
 from xdsl.parser import Parser
-from xdsl.utils.lexer import Span
 
 T = TypeVar("T")
 
 MAX_OPS = 120_000
 MAX_TOKENS = 4_000_000
+MAX_TOKEN = 1 << 20
 MAX_NESTING = 64
 """Of regions."""
 MAX_DEPTH = 32
@@ -29,7 +29,7 @@ MAX_TEXT = 64 << 20
 TOO_MANY_OPS = f"the input has more than the limit of {MAX_OPS:,} ops"
 
 _SHORTEST_OP = len("cf.br")
-_TOKEN = r"""//[^\n]*+ | (?P<token>
+_TOKEN = r"""(?://[^\n]*+\s*+)++ | (?P<token>
     (?P<op> (?:pto|arith|scf|cf|func|linx)\.[\w.]++(?!\s*+[-=,}]) | "\w++\.[\w.]++"(?=\() )
   | !pto\.\w++<[^<>\n]{0,300}+> | "(?:[^"\\\n]++|\\.)*+"? | [%^@#!]?[\w$.]++ | \S )"""
 _STRING_OR_BLANK = r'("(?:[^"\\]++|\\.)*+")|(?:\s++|//[^\n]*+)++'
@@ -55,11 +55,15 @@ class BoundedParser(Parser):
         if text.len <= MAX_OPS * _SHORTEST_OP:
             return
         for match in re.finditer(_TOKEN, text.content, re.VERBOSE | re.ASCII):
-            tokens += match.lastindex is not None
+            start, end = match.span("token")
+            tokens += start >= 0
             ops += match.start("op") >= 0
-            if tokens > MAX_TOKENS or ops > MAX_OPS:
-                message = f"the input has more than the limit of {MAX_TOKENS:,} tokens"
-                self.raise_error(TOO_MANY_OPS if ops > MAX_OPS else message, Span(*match.span(), text))
+            if ops > MAX_OPS:
+                self.raise_error(TOO_MANY_OPS, start)
+            if tokens > MAX_TOKENS:
+                self.raise_error(f"the input has more than the limit of {MAX_TOKENS:,} tokens", start)
+            if end - start > MAX_TOKEN:
+                self.raise_error(f"the token is longer than the limit of {MAX_TOKEN >> 20} MiB", start)
 
     def _count_op(self) -> None:
         self._ops += 1

@@ -231,7 +231,7 @@ def _with_token(message: str, token: str) -> str:
 def _end_of_unfinished_op(source: Source, offset: int) -> int:
     """A wrong token that starts a line mostly belongs to the next op, so MLIR too points at the line before."""
     end = offset
-    while end > 0:
+    while end > max(offset - _LONGEST_OP, 0):
         start = source.text.rfind("\n", 0, end) + 1
         if code := _CODE.match(source.text, start, end):
             return offset if end == offset else code.end()

@@ -212,7 +212,7 @@ BAD_INPUTS = {
     "full-width comma": (kernel("arith.addi %i\uff0c%i : i32"), "4:16", "unexpected character '\uff0c'"),
     "unclosed string": (kernel('pto.get_block_idx {a.b = "' + "x" * 99), "4:28", "the string is not closed"),
     "deep regions": ("module {" * 999, "1:520", "nested more than 64 deep"),
-    "long number": (kernel(f"arith.constant {'9' * 5000} : i32"), "4:3", "the number is too large"),
+    "long number": (kernel(f"arith.constant {'9' * 5000} : i32"), "4:18", "the number is too large"),
     "wide type": (kernel("arith.constant 1 : i99999999999"), "4:22", "the type is too wide"),
     "affine map": (kernel("pto.get_block_idx {a.b = affine_map<() -> (1 mod 0)>}"), "4:38", "are not supported"),
     "module without body": ('"builtin.module"() : () -> ()', "1:1", "expects one block"),

@@ -40,3 +40,7 @@ def test_a_ring_at_a_view_with_no_address():
         "(%ring : !pto.tensor_view<16x16xf32>) -> !queue"
     )
     assert "has no address of its own" in error_of(text, **VPTO).message
+
+
+def test_a_call_with_no_callee():
+    assert "callee" in error_of(kernel('"func.call"() : () -> ()')[0]).message

@@ -113,6 +113,29 @@ def test_tokens(monkeypatch):
     assert "the limit of 100 tokens" in error_of(marked([1] * 50)).message
 
 
+def test_the_length_of_a_token():
+    assert "the token is longer than the limit of 1 MiB" in error_of(kernel("x" * ((1 << 20) + 1))).message
+    assert error_of(marked(f"0x{'f' * 4000} : index"), emit_ir=True).message == "the number is too large"
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        "pto.declare_tile -> !pto.tile_buf<vec, ROWSx1024xf32>",
+        "pto.declare_local_array -> !pto.local_array<ROWSx1024xf32>",
+    ],
+)
+def test_tiles_and_arrays(op):
+    assert "4096x1024" in compile_text(kernel(op.replace("ROWS", "4096")), passes="", emit_ir=True)
+    assert "larger than the limit of 16 MiB" in error_of(kernel(op.replace("ROWS", "4097"))).message
+
+
+def test_subviews_of_subviews():
+    chain = [f"%t{at + 1} = pto.subview %t{at}[%n, %n] sizes [8, 8] : {TILE} -> {TILE}" for at in range(33)]
+    error = error_of(kernel("\n".join([f"%t0 = pto.declare_tile -> {TILE}", *chain])))
+    assert (error.position.line, error.message) == (36, "'pto.subview' op is a subview of subviews more than 32 deep")
+
+
 def test_a_message_that_quotes_a_long_name_is_cut():
     text = Source("k.pto", "").render(Diagnostic("error", f"%{'x' * 100_000} is not defined"))
     assert len(text) < 5000
