@@ -6,7 +6,7 @@ from functools import cache
 from random import Random
 
 from xdsl.dialects import arith, func, scf
-from xdsl.dialects.builtin import FunctionType, IndexType, IntegerAttr, IntegerType, ModuleOp, UnitAttr, i1
+from xdsl.dialects.builtin import FunctionType, IndexType, IntegerAttr, IntegerType, ModuleOp, StringAttr, UnitAttr, i1
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue, TypeAttribute
 from xdsl.irdl import IRDLOperation
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -22,6 +22,7 @@ from ptoas.dialects.pto.types import TileBufType
 from ptoas.dialects.vpto import VPTO
 
 _FUNCTION_ATTRIBUTES = ("pto.entry", "pto.kernel_kind", "pto.tileop.helper", "pto.auto_sync_tail_hint", "arg_attrs")
+_ODD_NAMES = ("_1", "_", "$", "-", ".", "a_1_2", "int", "a.b-c", "arg0", "bb0", ".L0", "sp")
 _INTEGER_OPS = arith.SignlessIntegerBinaryOperation
 
 
@@ -62,6 +63,7 @@ class Mutator:
             *[self._renumber, self._retype, self._respell_all, self._set_attribute, self._swap_operand] * 3,
             *[self._swap_op, self._toggle_operand, self._route] * 2,
             *(self._drop, self._repeat, self._move, self._wrap, self._graft, self._outline, self._mark_function),
+            self._rename,
         )
         ops = [op for op in self._module.walk() if function_of(op) not in (None, op)]
         if ops:
@@ -150,6 +152,15 @@ class Mutator:
         if name == "function_type" or self._random.random() < 0.8:
             new = None if name == "function_type" else self._parsed(respelt(str(old), self._random))
             table[name] = new or (old if isinstance(old, Attribute) else UnitAttr())
+
+    def _rename(self, op: Operation) -> None:
+        name = self._random.choice(_ODD_NAMES)
+        for value in (*op.operands, *op.results):
+            value._name = name
+        if (function := function_of(op)) and self._random.random() < 0.3:
+            function.sym_name = StringAttr(
+                self._random.choice((name, "", "a b", "\u7b97\u5b50", "1", 'a"\\\n', "main"))
+            )
 
     def _swap_operand(self, op: Operation) -> None:
         if op.operands:

@@ -36,6 +36,7 @@ from ptoas.dialects.pto.attributes import Event, EventAttr
 from ptoas.dialects.pto.base import SEGMENT_SIZES
 from ptoas.dialects.pto.pipe_names import SyncOpType, SyncOpTypeAttr
 from ptoas.text.limits import MAX_TEXT
+from ptoas.text.parser import give_name
 
 _MOST_SPELT = 2 << 20
 """The bytes of all the distinct types and attributes. Parsed, they take a hundred times as many."""
@@ -123,7 +124,7 @@ class _Builder:
         self._values[first : first + len(values)] = map(_Value, values, types)
         for number, value in enumerate(values, first):
             if _VALUE_NAME.fullmatch(name := self._function.names.get(number, "")):
-                value._name = name  # The setter drops an ending such as `_1`.
+                give_name(value, name)
 
     def _region(self, records: list[BlockRecord]) -> Region:
         first, region = len(self._values), Region()

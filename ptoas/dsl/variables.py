@@ -67,7 +67,7 @@ class Slot(NamedTuple):
             and isinstance(value, Value)
             and self.name.isascii()
             and self.name.isidentifier()
-            and self.name != "_"
+            and self.name.strip("_0123456789")
         ):
             with suppress(ValueError):
                 value._ssa.name_hint = value._ssa.name_hint or self.name

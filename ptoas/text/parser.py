@@ -41,12 +41,18 @@ _UP_TO_LOCATION = r"(?:[^\n]|\n(?=\s*(?:outs\b|loc\b|:|->)))*?(?=\bloc\()"
 _LONGEST_OP = 10_000
 _BETWEEN_OPS = re.compile("expected an op or|expected a module|the file ends|regions are nested|the input has")
 _CODE = re.compile(r'(?:\s*+(?:"[^"\n]*+"|[^\s/]))++')
+_ONLY_ENDINGS = re.compile(r"(?:_\d+)+")
 _ALIAS_DEFINITION = re.compile(r"^[ \t]*(#[\w$.-]+)[ \t]*=[ \t]*loc\(", re.MULTILINE)
 
 # What xDSL's parser lets escape, besides ParseError, on text that is wrong.
 UNLOCATED_ERRORS = (DiagnosticException, ValueError, ArithmeticError, NotImplementedError, struct.error)
 
 _int_attr = cache(IntAttr[int])
+
+
+def give_name(value: SSAValue, name: str) -> None:
+    """Keeps the whole name. Each copy that xDSL makes drops an ending such as `_1`, and fails on an empty name."""
+    value._name = f"v{name[1:]}" if name[0] == "_" and _ONLY_ENDINGS.fullmatch(name) else name
 
 
 class _Scopes(dict[str, tuple[SSAValue, ...]]):
@@ -138,12 +144,11 @@ class PTOParser(BoundedParser):
         return super().resolve_operand(operand, type)
 
     def _register_ssa_definition(self, name: str, values: Sequence[SSAValue], span: Span) -> None:
-        """Keeps the whole name, where xDSL drops an ending such as `_1`."""
         if name in self.ssa_values:
             self.raise_error(f"%{name} is already defined", span)
         self.ssa_values[name] = tuple(values)
         for value in () if name[0].isdigit() else values:
-            value._name = name
+            give_name(value, name)
 
     def parse_comma_separated_list(
         self, delimiter: Parser.Delimiter, parse: Callable[[], T], context_msg: str = ""

@@ -135,6 +135,9 @@ class Machine:
             shared = [self._shared_pool.tile_of(self._shared.get(number), f"S{number}") for number in numbers]
             for pe in active:
                 self._run_on(pe, start, header, handler, shared)
+        except MemoryError:
+            message = f"{start.operation} needs more memory than the simulator can get"
+            raise CompileError(self._locate(block.address, message)) from None
         except RunError as error:
             diagnostic = self._locate(block.address, f"{start.operation} {error}")
             if isinstance(error, ConsumedError):

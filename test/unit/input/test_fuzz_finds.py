@@ -1,12 +1,17 @@
 """One small case of each kind of traceback that the fuzzers in fuzz/ have found."""
 
+from pathlib import Path
+
+import numpy as np
 import pytest
 
+import ptoas
 from ptoas.dialects.diagnostics import CompileError
 from ptoas.linx.assembler import assemble
 from ptoas.linx.elf import read_object, write_object
 from ptoas.sim.launch import Settings
 from ptoas.sim.linx.launch import run_program
+from ptoas.sim.memory import Memory
 from support.compiling import compile_text, error_of
 from support.terse import kernel
 
@@ -44,3 +49,16 @@ def test_a_ring_at_a_view_with_no_address():
 
 def test_a_call_with_no_callee():
     assert "callee" in error_of(kernel('"func.call"() : () -> ()')[0]).message
+
+
+def test_a_name_that_is_only_a_numbered_ending():
+    tile = "%_1 : !t"
+    text, _ = kernel(f"%_1 = pto.alloc_tile : !t; pto.section.vector {{ pto.tabs ins({tile}) outs({tile}) }}")
+    assert "pto.vabs" in compile_text(text, **VPTO)
+
+
+def test_linx_running_out_of_memory_is_an_error_at_the_op(monkeypatch):
+    monkeypatch.setattr(Memory, "put", lambda *_: np.empty(2**62, np.uint8))
+    sample = Path(__file__).parents[3] / "samples" / "vector_add.pto"
+    with pytest.raises(ptoas.KernelError, match=r":\d+:\d+: error: TSTORE needs more memory"):
+        ptoas.run(sample.read_text(), None, None, None, flags="--pto-backend=linx")
