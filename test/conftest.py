@@ -7,6 +7,7 @@ collect_ignore = ["lit"]
 
 # A developer's own cache would answer in place of the code under test.
 os.environ.pop("PTOAS_CACHE_DIR", None)
+os.environ.pop("TERM", None)  # A dumb terminal gets no progress line.
 
 # IR is full of cycles, so at the usual threshold much of a run goes on collecting.
 gc.set_threshold(100_000)

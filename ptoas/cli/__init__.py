@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 COMMANDS = {"run": "simulate"} | {name: name for name in ("build", "check", "report", "opt", "migrate", "linx")}
 """The module of this package that has each command's `main`."""
 
+_NO_MEMORY = f"ptoas: {OUT_OF_MEMORY}\n"
+
 
 def main(arguments: Sequence[str]) -> int:
     """Runs one command, and gives its exit status."""
@@ -30,13 +32,13 @@ def main(arguments: Sequence[str]) -> int:
     except MemoryError:
         # It is printed only once the frames that hold the memory are gone.
         message = _NO_MEMORY
+    except OSError as error:
+        # The surroundings have failed, as when the working folder is gone or no process can be started.
+        message = f"ptoas: error: {error.strerror}{f': {error.filename}' * bool(error.filename)}\n"
     except ReportedError:
         message = ""
     sys.stderr.write(message)
     return 1
-
-
-_NO_MEMORY = f"ptoas: {OUT_OF_MEMORY}\n"
 
 
 def _dispatch(arguments: Sequence[str]) -> int:

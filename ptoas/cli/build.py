@@ -27,7 +27,7 @@ def main(words: Sequence[str]) -> int:
     parser = Parser("ptoas build DIR -o OUT [-j N] [options]", _DESCRIPTION, _EPILOG)
     add = parser.add_argument
     add("folder", metavar="DIR", help="the folder of kernels")
-    add("-o", dest="out", required=True, metavar="OUT", help="the folder for the outputs")
+    add("-o", "--out", dest="out", required=True, metavar="OUT", help="the folder for the outputs")
     add("-j", "--jobs", type=int, metavar="N", help="how many kernels to compile at once (default: one for each core)")
     add_job_flags(parser, "default: level3 for each kernel that gives addresses")
     given = parser.read([f"-j={word[2:]}" if word[:2] == "-j" and word[2:].isdecimal() else word for word in words])
@@ -36,10 +36,11 @@ def main(words: Sequence[str]) -> int:
     if (job := job_from(given)).has_dumps:
         refuse("dumps are for one kernel at a time; compile it with `ptoas KERNEL`")
     if given.out == "-" or (os.path.exists(given.out) and not os.path.isdir(given.out)):
-        raise FileError(f"{given.out}: error: -o takes a folder, but this is a file")
+        raise FileError(f"{given.out}: error: -o takes a folder, not a file or a stream")
     if job.options.emit_ir and is_same_path(given.folder, given.out):
         raise FileError(f"{given.out}: error: the outputs would replace the inputs")
-    started, kernels = time.monotonic(), list(_kernels(given.folder, given.out))
+    outputs_like_inputs = {os.path.realpath(given.out)} if job.options.emit_ir else set()
+    started, kernels = time.monotonic(), list(_kernels(given.folder, outputs_like_inputs))
     if not kernels:
         raise FileError(f"{given.folder}: error: there is no .pto or .ptobc file in this folder")
     with progress_bar(len(kernels)) as bar:
@@ -55,19 +56,24 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _kernels(folder: str, out: str) -> Iterator[str]:
-    """Their paths in `folder`. Hidden names, the outputs, and a link back to a folder above it are passed over."""
-
-    def fail(error: OSError) -> None:
-        hint = "; compile one kernel with `ptoas KERNEL`" * isinstance(error, NotADirectoryError)
-        raise FileError(f"{error.filename}: error: cannot read the folder: {error.strerror}{hint}") from error
-
-    barred = {folder: {os.path.realpath(folder), os.path.realpath(out)}}
-    for parent, children, files in os.walk(folder, onerror=fail, followlinks=True):
-        above = barred.pop(parent)
-        real = {name: os.path.realpath(os.path.join(parent, name)) for name in children if not name.startswith(".")}
-        children[:] = sorted(name for name in real if real[name] not in above)
-        barred |= {os.path.join(parent, name): above | {real[name]} for name in children}
-        for name in sorted(files):
-            if name.endswith((".pto", ".ptobc")) and not name.startswith("."):
-                yield os.path.relpath(os.path.join(parent, name), folder)
+def _kernels(folder: str, passed_over: set[str], inside: str = "") -> Iterator[str]:
+    """Their paths in `folder`, and those of folders that cannot be read, which then fail as a kernel does."""
+    path = os.path.join(folder, inside) if inside else folder
+    if (real := os.path.realpath(path)) in passed_over:
+        return
+    try:
+        names = sorted(os.listdir(path))
+    except OSError as error:
+        if not inside:
+            hint = "; compile one kernel with `ptoas KERNEL`" * isinstance(error, NotADirectoryError)
+            raise FileError(f"{folder}: error: cannot read the folder: {error.strerror}{hint}") from error
+        yield inside
+        return
+    for name in names:
+        if name.startswith("."):
+            continue
+        if os.path.isdir(os.path.join(path, name)):
+            # A link may lead back to a folder above it.
+            yield from _kernels(folder, passed_over | {real}, os.path.join(inside, name))
+        elif name.endswith((".pto", ".ptobc")):
+            yield os.path.join(inside, name)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import marshal
 import os
 import sys
-from importlib.machinery import PathFinder
 
 from ptoas.cli.errors import FileError
+from ptoas.cli.identity import compiler_digest, compiler_stamp
 from ptoas.cli.outcome import Outcome
 from ptoas.cli.records import digest, read_record, write_record
 
@@ -15,42 +14,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
     from typing import Any
-
-_PACKAGE = os.path.dirname(os.path.dirname(__file__))
-_NOT_COMPILER = ("__pycache__", "dsl", "mlir", "report", "sim")
-"""Folders that cannot change a compile, as the import contracts hold. Each file looked at slows a hit."""
-
-
-def compiler_stamp() -> str:
-    """Changes whenever a file of the compiler is written. It is quick, since it reads none."""
-    stats = map(os.stat, paths := list(_sources(_PACKAGE)))
-    times = [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in stats]
-    return digest(_surroundings(), os.fsencode("\0".join(paths)), marshal.dumps(times, 2))
-
-
-def compiler_digest() -> str:
-    """Is the same for each install of the same compiler."""
-    return digest(_surroundings(), *(part for path in _sources(_PACKAGE) for part in _name_and_bytes(path)))
-
-
-def _name_and_bytes(path: str) -> tuple[str, bytes]:
-    with open(path, "rb") as file:
-        return path.removeprefix(_PACKAGE), file.read()
-
-
-def _sources(folder: str) -> Iterator[str]:
-    for name in sorted(os.listdir(folder)):
-        if name.endswith((".py", ".json")) and not name.startswith("."):
-            yield folder + os.sep + name
-        elif name.isidentifier() and name not in _NOT_COMPILER and os.path.isdir(folder + os.sep + name):
-            yield from _sources(folder + os.sep + name)
-
-
-def _surroundings() -> object:
-    """The versions of Python and xDSL. `importlib.metadata` would take longer than all the rest of a hit."""
-    xdsl = PathFinder.find_spec("xdsl")
-    beside = os.listdir(os.path.dirname(os.path.dirname(xdsl.origin))) if xdsl and xdsl.origin else []
-    return sys.implementation.cache_tag, sorted(name for name in beside if name.startswith("xdsl-"))
 
 
 def input_key(settings: str, name: str, data: bytes) -> str:
@@ -60,8 +23,8 @@ def input_key(settings: str, name: str, data: bytes) -> str:
 
 class Cache:
     def __init__(self, directory: str) -> None:
-        self._directory, self._is_writable = directory, True
-        self._compiler = compiler_stamp()
+        self._directory, self._is_writable = os.path.expanduser(directory), True
+        self._compiler = self._stamp = compiler_stamp()
         if (contents := self._get("compiler")) is None:
             self._put("compiler", contents := compiler_digest())
         self._compiler = contents
@@ -98,7 +61,8 @@ class Cache:
         return read_record(*self._place(subject))
 
     def _put(self, subject: object, value: object) -> None:
-        if not self._is_writable:
+        # Modules load late, so after an upgrade under way the value may be another compiler's.
+        if not self._is_writable or compiler_stamp() != self._stamp:
             return
         try:
             write_record(*self._place(subject), value)

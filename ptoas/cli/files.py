@@ -1,5 +1,7 @@
 """Reads the input, and writes an output whole or not at all."""
 
+from __future__ import annotations
+
 import os
 import stat
 import sys
@@ -9,6 +11,12 @@ from io import StringIO
 from ptoas.bytecode import MAGIC, BytecodeError
 from ptoas.cli.errors import FileError
 from ptoas.cli.process import cleaning_up
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+Content = str | bytes | memoryview
 
 MAX_INPUT_BYTES = 32 << 20
 
@@ -62,7 +70,8 @@ def read_bytes(path: str) -> tuple[str, bytes]:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
             data = file.read(MAX_INPUT_BYTES + 1)
     except OSError as error:
-        raise FileError(f"{name}: error: cannot read the input: {error.strerror}") from error
+        hint = "; `ptoas build` compiles a folder" * isinstance(error, IsADirectoryError)
+        raise FileError(f"{name}: error: cannot read the input: {error.strerror}{hint}") from error
     if len(data) > MAX_INPUT_BYTES:
         raise FileError(f"{name}: error: the input is larger than the limit of {MAX_INPUT_BYTES >> 20} MiB")
     return name, data
@@ -90,40 +99,55 @@ def require_other_file(source: str, output: str) -> None:
         raise FileError(f"{output}: error: the output would replace the input")
 
 
-def write_output(path: str, content: str | bytes | memoryview, *, make_directory: bool = False) -> None:
-    data = content.encode() if isinstance(content, str) else content
-    try:
-        if path == "-":
-            if sys.stdout is None:
-                raise FileError("<stdout>: error: cannot write the output: it is closed")
-            rest = memoryview(data)
-            while rest:  # An unbuffered stream may take only a part.
-                rest = rest[sys.stdout.buffer.write(rest) :]
-            sys.stdout.buffer.flush()
-            return
-        if make_directory:
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-        _replace_file(path, data)
-    except OSError as error:
-        name = "<stdout>" if path == "-" else path
-        raise FileError(f"{name}: error: cannot write the output: {error.strerror}") from error
+def write_output(path: str, content: Content, *, make_directory: bool = False) -> None:
+    write_outputs([(path, content)], make_directory=make_directory)
 
 
-def _replace_file(path: str, data: bytes | memoryview) -> None:
-    old = os.stat(path) if os.path.exists(path) else None
-    if old and not stat.S_ISREG(old.st_mode):
-        # A device or a named pipe is to be written to, not replaced.
+def write_outputs(outputs: Iterable[tuple[str, Content]], *, make_directory: bool = False) -> None:
+    """No file is replaced until all are written, so a full disk leaves no mix of old and new."""
+    renames: dict[str, str] = {}
+
+    def remove_partial_files() -> None:
+        for partial in filter(os.path.exists, renames):
+            os.unlink(partial)
+
+    with cleaning_up(remove_partial_files):
+        try:
+            for path, content in outputs:
+                data = memoryview(content.encode() if isinstance(content, str) else content)
+                if make_directory:
+                    os.makedirs(os.path.dirname(path), exist_ok=True)
+                if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
+                    _write_stream(path, data)
+                else:
+                    folder = os.path.dirname(os.path.realpath(path))
+                    renames[partial := os.path.join(folder, f".ptoas-{os.urandom(6).hex()}.tmp")] = path
+                    _write_replacement(partial, path, data)
+            for partial, path in renames.items():
+                os.replace(partial, os.path.realpath(path))
+        except OSError as error:
+            name = "<stdout>" if path == "-" else path
+            raise FileError(f"{name}: error: cannot write the output: {error.strerror}") from error
+
+
+def _write_stream(path: str, data: memoryview) -> None:
+    """A device or a named pipe is to be written to, not replaced."""
+    if path != "-":
         with open(path, "wb") as file:
             file.write(data)
         return
-    target = os.path.realpath(path)
-    if old:
+    if sys.stdout is None:
+        raise FileError("<stdout>: error: cannot write the output: it is closed")
+    while data:  # An unbuffered stream may take only a part.
+        data = data[sys.stdout.buffer.write(data) :]
+    sys.stdout.buffer.flush()
+
+
+def _write_replacement(partial: str, path: str, data: memoryview) -> None:
+    if exists := os.path.exists(path):
         # A rename would also replace a file that may not be written.
-        os.close(os.open(target, os.O_WRONLY))
-    partial = os.path.join(os.path.dirname(target), f".ptoas-{os.urandom(6).hex()}.tmp")
-    with cleaning_up(lambda: os.unlink(partial) if os.path.exists(partial) else None):
-        with open(partial, "xb") as file:
-            file.write(data)
-        if old:
-            os.chmod(partial, stat.S_IMODE(old.st_mode))
-        os.replace(partial, target)
+        os.close(os.open(path, os.O_WRONLY))
+    with open(partial, "xb") as file:
+        file.write(data)
+    if exists:
+        os.chmod(partial, stat.S_IMODE(os.stat(path).st_mode))

@@ -9,9 +9,10 @@ from importlib import import_module
 from typing import NamedTuple
 
 from ptoas.cli import workers
-from ptoas.cli.cache import Cache, compiler_digest, input_key
+from ptoas.cli.cache import Cache, input_key
 from ptoas.cli.errors import OUT_OF_MEMORY, FileError
 from ptoas.cli.files import read_bytes, write_output
+from ptoas.cli.identity import compiler_digest, compiler_stamp
 from ptoas.cli.job import Job
 from ptoas.cli.outcome import CACHE_VARIABLE, INPUT_NAME, Outcome, named
 from ptoas.cli.process import cleaning_up
@@ -47,13 +48,14 @@ class Model:
     def __init__(self, folder: str, out: str, job: Job, bar: Bar) -> None:
         self._folder, self._out, self._job, self._bar = folder, out, job, bar
         self._cache = Cache(directory) if (directory := os.environ.get(CACHE_VARIABLE)) else None
-        self._journal, self._compiler = os.path.join(out, JOURNAL), compiler_digest()
+        self._journal, self._stamp, self._compiler = os.path.join(out, JOURNAL), compiler_stamp(), compiler_digest()
         self._recorded = read_record(self._journal, self._compiler) or {}
         self._built = {kernel: _Built(*fields) for kernel, fields in self._recorded.items()}
         self._tally = Tally()
+        self._inputs: set[str] = set()
 
     def build(self, kernels: Sequence[str], processes: int) -> Tally:
-        self._built = {kernel: self._built[kernel] for kernel in kernels if kernel in self._built}
+        self._inputs = {os.path.realpath(os.path.join(self._folder, kernel)) for kernel in kernels}
         # An interrupted build keeps what it has done.
         with cleaning_up(self._write_journal):
             for task, result in workers.results(partial(_compile, self._job), self._tasks(kernels), processes):
@@ -73,7 +75,7 @@ class Model:
             try:
                 if twins[kernel] != kernel:
                     raise FileError(f"{path}: error: its output would replace that of {twins[kernel]}")
-                _, data = read_bytes(path)
+                data = _contents(path)
             except FileError as error:
                 self._fail(path, f"{error}\n")
                 continue
@@ -95,7 +97,9 @@ class Model:
             self._fail(task.path, messages)
             return False
         try:
-            write_output(self._output_path(task.kernel, outcome.suffix), outcome.output, make_directory=True)
+            if os.path.realpath(path := self._output_path(task.kernel, outcome.suffix)) in self._inputs:
+                raise FileError(f"{path}: error: the output would replace an input")
+            write_output(path, outcome.output, make_directory=True)
         except FileError as error:
             self._fail(task.path, f"{messages}{error}\n")
             return False
@@ -121,7 +125,8 @@ class Model:
         return False
 
     def _write_journal(self) -> None:
-        if (record := {kernel: tuple(built) for kernel, built in self._built.items()}) != self._recorded:
+        record = {kernel: tuple(built) for kernel, built in self._built.items()}
+        if record != self._recorded and compiler_stamp() == self._stamp:
             try:
                 write_record(self._journal, self._compiler, record)
             except FileError as error:
@@ -130,6 +135,14 @@ class Model:
 
 def _stem(kernel: str) -> str:
     return os.path.splitext(kernel)[0]
+
+
+def _contents(path: str) -> bytes:
+    if os.path.isdir(path):
+        raise FileError(f"{path}: error: cannot read the folder")
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise FileError(f"{path}: error: this is not a regular file")
+    return read_bytes(path)[1]
 
 
 def _import_compiler() -> None:

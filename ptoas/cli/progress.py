@@ -20,7 +20,7 @@ class _Line:
         self._due, self._is_shown = self._started + quiet_seconds, False
 
     def show(self, text: str) -> None:
-        if (now := time.monotonic()) >= self._due and sys.stderr.isatty():
+        if (now := time.monotonic()) >= self._due and _is_terminal():
             self._due, self._is_shown = now + _SECONDS_BETWEEN_UPDATES, True
             # A line that wraps cannot be cleared.
             sys.stderr.write(_CLEAR_LINE + f"{text}, {now - self._started:.0f} s"[: _columns() - 1])
@@ -30,6 +30,10 @@ class _Line:
         if self._is_shown:
             self._due, self._is_shown = 0, False
             sys.stderr.write(_CLEAR_LINE)
+
+
+def _is_terminal() -> bool:
+    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def _columns() -> int:
@@ -47,7 +51,7 @@ def progress_line(blocks: int) -> Iterator[Callable[[int, int], None] | None]:
         line.show(f"simulating: {ops:,} ops" + f", {finished_blocks} of {blocks} blocks done" * (blocks > 1))
 
     with cleaning_up(line.clear):
-        yield show if sys.stderr.isatty() else None
+        yield show if _is_terminal() else None
 
 
 class Bar:
@@ -67,7 +71,7 @@ class Bar:
 
     def _draw(self) -> None:
         filled = "#" * (_BAR_WIDTH * self._done // self._total)
-        self._line.show(f"[{filled:-<{_BAR_WIDTH}}] {self._done}/{self._total} kernels")
+        self._line.show(f"{self._done}/{self._total} kernels [{filled:-<{_BAR_WIDTH}}]")
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ptoas.cli import flags
 from ptoas.cli.console import compiling
 from ptoas.cli.errors import FileError
-from ptoas.cli.files import is_same_file, is_same_path, require_other_file, write_output
+from ptoas.cli.files import is_same_file, is_same_path, require_other_file, write_outputs
 from ptoas.cli.progress import progress_line
 from ptoas.cli.simulate import add_launch_flags, read_arguments
 from ptoas.cli.syntax import Parser, refuse
@@ -68,8 +68,6 @@ def main(words: Sequence[str]) -> int:
         if judgement.hint:
             doubts = [about(entry, "warning", "the kernel has no flags to order its pipes; add --enable-insert-sync")]
         compilation.diagnostics += [*doubts, *recording.warnings, *filter(None, [recording.fault])]
-    if given.page:
-        write_output(given.page, page)
-    if given.trace:
-        write_output(given.trace, trace_text(recording.timeline))
+    trace = trace_text(recording.timeline) if given.trace else ""
+    write_outputs((path, text) for path, text in ((given.page, page), (given.trace, trace)) if path)
     return 1 if recording.fault else 0

@@ -94,11 +94,10 @@ def _version_text() -> str:
 
 
 def _refuse_command(word: str) -> NoReturn:
-    from difflib import get_close_matches
+    from ptoas.dialects.spelling import asking, meant
 
-    matches = get_close_matches(word, COMMANDS, n=1)
-    advice = f"did you mean 'ptoas {matches[0]}'?" if matches else "`ptoas KERNEL` compiles, and --help lists the rest"
-    refuse(f"'{word}' is neither a file nor a command; {advice}")
+    advice = asking(f"ptoas {each}" for each in meant(word, COMMANDS)) or "; `ptoas KERNEL` compiles, and see --help"
+    refuse(f"'{word}' is neither a file nor a command{advice}")
 
 
 def read_command(words: Sequence[str]) -> Request:

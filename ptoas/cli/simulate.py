@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from ptoas.cli import flags, linx
 from ptoas.cli.console import compiling
 from ptoas.cli.errors import FileError
-from ptoas.cli.files import read_bytes, write_output
+from ptoas.cli.files import read_bytes, write_outputs
 from ptoas.cli.progress import progress_line
 from ptoas.cli.syntax import Parser, refuse
 from ptoas.options import LinxOptions, Options
@@ -77,19 +77,19 @@ def _read_array(path: str) -> "Argument":
         raise FileError(f"{path}: error: cannot read the array: {error}{hint}") from error
 
 
-def _write_results(directory: str, arguments: Sequence["Argument"]) -> None:
+def _results(directory: str, arguments: Sequence["Argument"]) -> Iterator[tuple[str, memoryview]]:
     import numpy as np
 
     for position, argument in enumerate(arguments):
         stem = os.path.join(directory, f"arg{position}")
         if isinstance(argument, bytearray):
-            write_output(f"{stem}.bin", memoryview(argument), make_directory=True)
+            yield f"{stem}.bin", memoryview(argument)
             if os.path.exists(f"{stem}.npy"):
                 print(f"{stem}.npy: warning: this is not from this run, whose input was raw bytes", file=sys.stderr)
         elif isinstance(argument, np.ndarray):
-            write_output(f"{stem}.bin", argument.reshape(-1).view(np.uint8).data, make_directory=True)
+            yield f"{stem}.bin", argument.reshape(-1).view(np.uint8).data
             np.save(saved := BytesIO(), argument)
-            write_output(f"{stem}.npy", saved.getbuffer())
+            yield f"{stem}.npy", saved.getbuffer()
 
 
 def main(words: Sequence[str]) -> int:
@@ -114,7 +114,7 @@ def main(words: Sequence[str]) -> int:
         _run_object(given, arguments)
     else:
         _run_kernel(given, options, arguments)
-    _write_results(given.out, arguments)
+    write_outputs(_results(given.out, arguments), make_directory=True)
     return 0
 
 

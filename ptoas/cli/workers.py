@@ -7,6 +7,7 @@ import multiprocessing
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from multiprocessing.connection import Connection, wait
 from typing import Generic, NamedTuple, TypeVar
 
@@ -73,14 +74,21 @@ def results(
     with cleaning_up(stop_all):
         while True:
             while len(busy) < processes and (task := next(waiting, None)) is not None:
-                worker = _Worker(function)
+                try:
+                    worker = _Worker(function)
+                except OSError:
+                    if not busy:
+                        raise
+                    # The system allows no more, so fewer share the work, which leaves the caller some files to open.
+                    processes, waiting = max(len(busy) - 1, 1), chain([task], waiting)
+                    break
                 busy[worker.connection] = worker
                 worker.begin(task)
             if not busy:
                 return
             worker = busy[wait([each.connection for each in busy.values()])[0]]
             done, result = worker.task, worker.result()
-            if isinstance(result, Death) or (task := next(waiting, None)) is None:
+            if isinstance(result, Death) or len(busy) > processes or (task := next(waiting, None)) is None:
                 busy.pop(worker.connection).stop()
             else:
                 worker.begin(task)

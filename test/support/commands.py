@@ -20,3 +20,9 @@ WITH_WARNING = kernel(f"pto.tabs ins(%t : {TILE}) outs(%t : {TILE}) {{colour = 1
 
 def command(*arguments, **options):
     return subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, timeout=120, **options)
+
+
+def patched(patch, *arguments):
+    """The command, after some Python that makes things go wrong."""
+    script = f"import os, signal, sys; from ptoas.cli import run\n{patch}\nrun()"
+    return subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)

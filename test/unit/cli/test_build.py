@@ -13,7 +13,7 @@ import pytest
 
 import ptoas
 from ptoas.cli import workers
-from support.commands import COMMAND, WITH_WARNING, command, kernel
+from support.commands import COMMAND, WITH_WARNING, command, kernel, patched
 
 SAMPLES = Path(__file__).parents[3] / "samples"
 SYNC = "--enable-insert-sync"
@@ -72,21 +72,23 @@ def test_bad_kernels_do_not_stop_the_others():
     Path("model/binary.pto").write_bytes(b"\xff")
     Path("model/gone.pto").symlink_to("nowhere")
     Path("model/a.ptobc").write_bytes(b"")
+    os.mkfifo("model/pipe.pto")
     Path("model/blocked.pto").write_text(kernel())
     Path("out/blocked.cpp").mkdir(parents=True)
     Path("out/wrong.cpp").write_text("old")
     counts, lines = build("-j", "1")
-    assert counts == (2, 0, 0, 5)
+    assert counts == (2, 0, 0, 6)
     assert sorted(line.partition("; ")[0] for line in lines if " error: " in line) == [
         "model/a.ptobc: error: its output would replace that of a.pto",
         "model/binary.pto:1:1: error: the input is not UTF-8 text",
         "model/gone.pto: error: cannot read the input: No such file or directory",
+        "model/pipe.pto: error: this is not a regular file",
         "model/wrong.pto:4:3: error: unknown or unsupported op 'pto.tabz'",
         "out/blocked.cpp: error: cannot write the output: Is a directory",
     ]
     assert lines[-1] == "failed: model/wrong.pto"
     assert Path("out/wrong.cpp").read_text() == "old"
-    assert build()[0] == (0, 0, 2, 5)
+    assert build()[0] == (0, 0, 2, 6)
 
 
 def test_builds_and_single_compiles_share_the_cache(monkeypatch):
@@ -150,22 +152,48 @@ def test_a_terminal_gets_a_bar_that_is_wiped():
     with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
         while chunk := terminal.read(4096):
             shown += chunk
-    assert b"[------------------------] 0/2 kernels" in shown
+    assert b"0/2 kernels [------------------------]" in shown
     assert b"\r\x1b[Kmodel/layer 1/b.v2.pto:4:3: warning" in shown
     assert b"\r\x1b[K2 compiled" in shown
 
 
+def after_each_kernel(action):
+    return f"import ptoas.cli.progress as it; it.Bar.advance = lambda *_: {action}"
+
+
 def test_an_interrupted_build_keeps_what_it_did():
-    os.mkfifo("model/z.pto")  # It is taken last, and holds the build up.
-    Path("model/y.pto").write_text("//")
-    line = [*COMMAND, "build", "model", "-o", "out", "-j1"]
-    with subprocess.Popen(line, stderr=subprocess.PIPE, start_new_session=True) as process, open("model/z.pto", "w"):
-        os.killpg(process.pid, signal.SIGINT)
-        assert b"Traceback" not in process.stderr.read()
-    assert process.returncode == -signal.SIGINT
-    os.remove("model/z.pto")
-    os.remove("model/y.pto")
-    assert build()[0] == (0, 0, 2, 0)
+    patch = "signal.signal(2, signal.SIG_DFL); os.setsid(); " + after_each_kernel("os.killpg(0, signal.SIGINT)")
+    run = patched(patch, "build", "model", "-o", "out", "-j2")
+    assert (run.returncode, run.stderr) == (-signal.SIGINT, "")
+    assert build()[0] == (1, 0, 1, 0)
+
+
+def test_a_build_during_an_upgrade_is_not_recorded():
+    patch = "import ptoas.cli.model as model; " + after_each_kernel("setattr(model, 'compiler_stamp', lambda: 'new')")
+    assert patched(patch, "build", "model", "-o", "out").returncode == 0
+    assert build()[0] == (2, 0, 0, 0)
+
+
+def test_no_output_replaces_an_input():
+    Path("model/model").mkdir()
+    Path("model/model/a.pto").write_text(kernel(address=64))
+    counts, lines = build("--emit-pto-ir", out=".")
+    assert (counts, Path("model/a.pto").read_text()) == ((2, 0, 0, 1), kernel())
+    assert "./model/a.pto: error: the output would replace an input" in lines
+
+
+def test_a_folder_that_cannot_be_read_fails_alone():
+    patch = "real = os.listdir; os.listdir = lambda path: real('absent' if 'layer' in path else path)"
+    run = patched(patch, "build", "model", "-o", "out")
+    assert (run.returncode, outputs()) == (1, ["a.cpp"])
+    assert run.stderr.startswith("model/layer 1: error: cannot read the folder\n")
+
+
+def test_more_workers_than_the_system_allows():
+    for number in range(10):
+        Path(f"model/{number}.pto").write_text(kernel())
+    patch = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (20, 20))"
+    assert "12 compiled" in patched(patch, "build", "model", "-o", "out", "-j12").stderr
 
 
 def halve(number):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import ptoas as package
-from ptoas.cli import cache, main
+from ptoas.cli import identity, main
 from ptoas.cli.job import Job
 from support.commands import COMMAND, WITH_WARNING, command, kernel
 
@@ -152,12 +152,18 @@ def test_a_cache_that_cannot_be_written_costs_one_warning(ptoas):
 def test_the_compiler_is_known_by_its_contents(ptoas, compiles, monkeypatch):
     ptoas("k.pto", LEVEL3)
     shutil.copytree(Path(package.__file__).parent, "copy", ignore=shutil.ignore_patterns("__pycache__"))
-    monkeypatch.setattr(cache, "_PACKAGE", os.path.abspath("copy"))
+    monkeypatch.setattr(identity, "_PACKAGE", os.path.abspath("copy"))
     ptoas("k.pto", LEVEL3)
     assert len(compiles) == 1
     with open("copy/lowering/sync/insert.py", "a") as file:
         file.write("\n")
     ptoas("k.pto", LEVEL3)
+    assert len(compiles) == 2
+
+
+def test_what_is_compiled_during_an_upgrade_is_not_kept(ptoas, compiles, monkeypatch):
+    monkeypatch.setattr("ptoas.cli.cache.compiler_stamp", lambda: f"after {len(compiles)} compiles")
+    assert ptoas("k.pto", LEVEL3) == ptoas("k.pto", LEVEL3)
     assert len(compiles) == 2
 
 

@@ -277,7 +277,7 @@ def test_a_later_ops_location_is_not_borrowed(refusal):
     ("arguments", "message"),
     [
         ("absent.pto", "absent.pto: error: cannot read the input: No such file or directory"),
-        (".", ".: error: cannot read the input: Is a directory"),
+        (".", ".: error: cannot read the input: Is a directory; `ptoas build` compiles a folder"),
         ("k.pto -o absent/k.cpp", "absent/k.cpp: error: cannot write the output: No such file or directory"),
         ("k.pto -o .", ".: error: cannot write the output: Is a directory"),
     ],

@@ -4,12 +4,11 @@ import os
 import resource
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from support.commands import COMMAND, WITH_WARNING, command, kernel
+from support.commands import COMMAND, WITH_WARNING, command, kernel, patched
 
 LEVEL3 = "--pto-level=level3"
 
@@ -23,11 +22,6 @@ def folder(tmp_path, monkeypatch):
 
 def is_untouched():
     return sorted(os.listdir()) == ["k.pto", "out"] and Path("out").read_text() == "old"
-
-
-def patched(patch, *arguments):
-    script = f"import os, signal, sys; from ptoas.cli import run\n{patch}\nrun()"
-    return subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
 
 
 def small_disk():
@@ -104,3 +98,16 @@ def test_a_lack_of_memory():
     run = patched("import ptoas.cli.job; ptoas.cli.job.import_xdsl = lambda: bytes(1 << 60)", "k.pto", "-o", "out")
     assert (run.returncode, run.stderr) == (1, "ptoas: error: there is not enough memory\n")
     assert is_untouched()
+
+
+def test_outputs_that_belong_together_are_all_written_or_none():
+    os.mkdir("folder")
+    run = command("report", "k.pto", "--enable-insert-sync", "1", "-o", "out", "--trace", "folder")
+    os.rmdir("folder")
+    assert (run.returncode, run.stderr) == (1, "folder: error: cannot write the output: Is a directory\n")
+    assert is_untouched()
+
+
+def test_a_working_folder_that_is_gone(tmp_path):
+    run = patched("os.mkdir('gone'); os.chdir('gone'); os.rmdir('../gone')", "build", ".", "-o", "built")
+    assert (run.returncode, run.stderr) == (1, "ptoas: error: No such file or directory\n")
