@@ -64,6 +64,7 @@ class Mutator:
             *[self._swap_op, self._toggle_operand, self._route] * 2,
             *(self._drop, self._repeat, self._move, self._wrap, self._graft, self._outline, self._mark_function),
             self._rename,
+            self._multiply,
         )
         ops = [op for op in self._module.walk() if function_of(op) not in (None, op)]
         if ops:
@@ -267,6 +268,12 @@ class Mutator:
         for each in reversed(ops):
             each.detach()
             Rewriter.insert_op(each, InsertPoint.at_start(body))
+
+    def _multiply(self, op: Operation) -> None:
+        """Makes nests and chains, on which the time of a pass may grow out of bounds."""
+        change = self._random.choice((self._wrap, self._wrap, self._route, self._renumber, self._swap_operand))
+        for _ in range(self._random.choice((3, 6, 12, 24))):
+            change(op)
 
     def _outline(self, op: Operation) -> None:
         """Moves some ops to a function of their own."""

@@ -10,7 +10,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.dialects.scf import ForOp
-from xdsl.ir import Region
+from xdsl.ir import Operation, Region
 
 from ptoas.dialects.context import report
 from ptoas.dialects.diagnostics import Diagnostic, about
@@ -33,6 +33,8 @@ _WORTHWHILE = 0.997
 """What a version's cycles must be, as a share of the best so far, to replace it."""
 _TOLERATED, _PRIMING = 1.01, 24
 """At no guess may a version's cycles exceed that share of the plain one's, and those few more for priming flags."""
+_DEEPEST_LOOP = 8
+"""The work of an estimate at least triples with each level."""
 
 
 class _Step(Enum):
@@ -71,9 +73,17 @@ def tune(ctx: Context, module: ModuleOp, event_ids: int) -> None:
     for function in functions(module):
         if is_synchronised_by_hand(function):
             report(ctx, about(function, "remark", "is synchronised by hand, so -O2 leaves it as it is"))
+        elif _loop_depth(function) > _DEEPEST_LOOP:
+            message = f"has loops nested more than {_DEEPEST_LOOP} deep, so -O2 leaves it as it is"
+            report(ctx, about(function, "remark", message))
         elif not function.is_declaration:
             for remark in _Search(module, function, calls, helpers, event_ids).run():
                 report(ctx, remark)
+
+
+def _loop_depth(op: Operation) -> int:
+    inner = (each for region in op.regions for block in region.blocks for each in block.ops if each.regions)
+    return is_loop(op) + max(map(_loop_depth, inner), default=0)
 
 
 class _Search:

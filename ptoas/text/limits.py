@@ -1,6 +1,7 @@
 """The limits on a text, which keep the time, the memory and the stack of a compile bounded."""
 
 import re
+import sys
 from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any, NamedTuple, NoReturn, TypeVar
@@ -28,6 +29,8 @@ MAX_TEXT = 64 << 20
 
 TOO_MANY_OPS = f"the input has more than the limit of {MAX_OPS:,} ops"
 
+_SHALLOW, _MOST_FRAMES = 16, 2500
+"""A level takes up to 20 frames, so Python's usual limit of 1,000 does only for shallow input."""
 _SHORTEST_OP = len("cf.br")
 _TOKEN = r"""(?://[^\n]*+\s*+)++ | (?P<token>
     (?P<op> (?:pto|arith|scf|cf|func|linx)\.[\w.]++(?!\s*+[-=,}]) | "\w++\.[\w.]++"(?=\() )
@@ -82,6 +85,8 @@ class BoundedParser(Parser):
         if self._regions >= MAX_NESTING:
             self.raise_error(f"regions are nested more than {MAX_NESTING} deep")
         self._regions += 1
+        if self._regions == _SHALLOW:
+            sys.setrecursionlimit(max(sys.getrecursionlimit(), _MOST_FRAMES))
         region = super().parse_optional_region(arguments)
         self._regions -= 1
         return region

@@ -59,6 +59,21 @@ def test_nesting(kind):
     assert f"nested more than {most} deep" in error_of(NESTED[kind](most + 1)).message
 
 
+def test_the_deepest_type_in_the_deepest_region_of_the_generic_form():
+    struct = "!pto.struct<" * 31 + "i32" + ">" * 31
+    text = kernel("pto.section.cube {" * 62 + f"pto.declare_struct -> {struct}" + "}" * 62)
+    generic = compile_text(text, passes="", emit_ir=True, generic_ir=True)
+    assert compile_text(generic, passes="", emit_ir=True, generic_ir=True) == generic
+
+
+def test_tuning_leaves_loops_that_are_too_deep_to_estimate():
+    loops = "".join(f"scf.for %i{depth} = %n to %m step %n {{" for depth in range(40))
+    work = f"%t = pto.alloc_tile : {TILE} pto.tabs ins(%t : {TILE}) outs(%t : {TILE})"
+    text = kernel(loops + work + "}" * 40).replace("%n: index", "%n: index, %m: index")
+    options = {"level": "level2", "insert_sync": True}
+    assert compile_text(text, tune=True, **options) == compile_text(text, **options)
+
+
 @pytest.mark.parametrize(
     "text",
     [
