@@ -163,14 +163,14 @@ class _WrittenScope(_Scope):
 
     def _touches(self, op: Operation, footprints: Footprints) -> Iterator[Touch]:
         """Nothing relates the addresses in two rounds of an `scf.while`."""
-        is_in_while = bool(op.parent and self._whiles_around(op))
+        is_in_while = bool(op.parent and self._whiles_around(op.parent))
         for each in touches(op, footprints.values, footprints):
             yield each._replace(place=Footprint(Space.VEC)) if is_in_while else each
 
     def _hazards(self, earlier: Touch, later: Touch) -> Iterator[_Hazard]:
         yield from super()._hazards(earlier, later)
         if earlier.op is not later.op and earlier.op.parent and not self._is_exempt(earlier, later):
-            for loop in self._whiles_around(earlier.op):
+            for loop in self._whiles_around(earlier.op.parent):
                 if loop.is_ancestor(later.op):
                     yield _Hazard(earlier, later, _block_of(loop, earlier.op), True)
 
