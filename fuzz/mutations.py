@@ -49,6 +49,11 @@ def _interest(op: Operation) -> int:
     return 40 if isinstance(op, PTOOp) and not op.results else 10
 
 
+def _detached(op: Operation) -> Operation:
+    assert op.parent
+    return op.parent.detach_op(op)
+
+
 def _put_before(op: Operation, *new: Operation) -> None:
     Rewriter.insert_op(new, InsertPoint.before(op))
 
@@ -210,8 +215,7 @@ class Mutator:
 
     def _move(self, op: Operation) -> None:
         if not any(each.first_use for each in op.results) and (places := self._places(op)):
-            op.detach()
-            _put_before(places[0], op)
+            _put_before(places[0], _detached(op))
 
     def _route(self, op: Operation) -> None:
         """Lets an operand come out of a select, a branch or a loop."""
@@ -266,8 +270,7 @@ class Mutator:
             new = self._random.choice(holders).create(regions=[Region(body := Block())])
         _put_before(op, new)
         for each in reversed(ops):
-            each.detach()
-            Rewriter.insert_op(each, InsertPoint.at_start(body))
+            Rewriter.insert_op(_detached(each), InsertPoint.at_start(body))
 
     def _multiply(self, op: Operation) -> None:
         """Makes nests and chains, on which the time of a pass may grow out of bounds."""

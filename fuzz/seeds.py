@@ -99,8 +99,7 @@ def _leave_tiles_to_the_planner(module: ModuleOp) -> None:
 
 
 def remove(op: Operation) -> None:
-    op.detach()
-    op.erase(safe_erase=False)
+    Rewriter.erase_op(op, safe_erase=False)
 
 
 def _small_files(folder: Path, pattern: str) -> list[Path]:
