@@ -20,6 +20,7 @@ from ptoas.dialects.pto import PTO
 from ptoas.dialects.pto.base import PTOOp, arch_of, as_group, constant_of, function_of
 from ptoas.dialects.pto.types import TileBufType
 from ptoas.dialects.vpto import VPTO
+from ptoas.text.parser import give_name
 
 _FUNCTION_ATTRIBUTES = ("pto.entry", "pto.kernel_kind", "pto.tileop.helper", "pto.auto_sync_tail_hint", "arg_attrs")
 _ODD_NAMES = ("_1", "_", "$", "-", ".", "a_1_2", "int", "a.b-c", "arg0", "bb0", ".L0", "sp")
@@ -162,7 +163,7 @@ class Mutator:
     def _rename(self, op: Operation) -> None:
         name = self._random.choice(_ODD_NAMES)
         for value in (*op.operands, *op.results):
-            value._name = name
+            give_name(value, name)
         if (function := function_of(op)) and self._random.random() < 0.3:
             function.sym_name = StringAttr(
                 self._random.choice((name, "", "a b", "\u7b97\u5b50", "1", 'a"\\\n', "main"))
