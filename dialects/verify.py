@@ -30,6 +30,7 @@ _MERGE_COUNTS = VectorType(i16, [4])
 def verify_module(module: ModuleOp) -> list[Diagnostic]:
     """Gives the warnings. Raises `CompileError` at the first op that is wrong."""
     warnings: list[Diagnostic] = []
+    verified: list[PTOOp] = []
     arch = arch_of(module)
     symbols = list(_verified_symbols(module))
     for symbol in symbols:
@@ -39,8 +40,7 @@ def verify_module(module: ModuleOp) -> list[Diagnostic]:
         for op in function.body.walk():
             _verify_op(op)
             if isinstance(op, PTOOp):
-                warnings += stray_op_attributes(op)
-                warnings += (about(op, "warning", f"'{op.name}' op {doubt}") for doubt in op.doubts(arch))
+                verified.append(op)
             elif isinstance(op, scf.ExecuteRegionOp):
                 with_branches.append(op.region)
         for region in with_branches:
@@ -49,6 +49,10 @@ def verify_module(module: ModuleOp) -> list[Diagnostic]:
             live_values(region)  # It refuses a use that its definition does not dominate.
         if TILEOP_HELPER in function.attributes:
             check_tileop_helper(function, arch)
+    # A doubt may look at other ops, such as those in its op's region, so all must be valid by now.
+    for op in verified:
+        warnings += stray_op_attributes(op)
+        warnings += (about(op, "warning", f"'{op.name}' op {doubt}") for doubt in op.doubts(arch))
     return warnings
 
 

@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
 from fuzz.findings import Findings
-from fuzz.mutations import Mutator
+from fuzz.restructuring import Restructurer
 from fuzz.seeds import Seeds
 from ptoas.cli import main
 from ptoas.cli.request import options_from
@@ -40,7 +40,7 @@ class KernelFuzzer:
     def step(self) -> None:
         module = self._seeds.kernel()
         for _ in range(self._random.choice((2, 4, 6, 12))):
-            Mutator(mutant := module.clone(), self._seeds, self._random).mutate()
+            Restructurer(mutant := module.clone(), self._seeds, self._random).mutate()
             if self._is_valid(mutant):
                 module = mutant
         self._path.write_text(text := print_module(module, generic=True))

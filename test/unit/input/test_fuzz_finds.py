@@ -62,3 +62,8 @@ def test_linx_running_out_of_memory_is_an_error_at_the_op(monkeypatch):
     sample = Path(__file__).parents[3] / "samples" / "vector_add.pto"
     with pytest.raises(ptoas.KernelError, match=r":\d+:\d+: error: TSTORE needs more memory"):
         ptoas.run(sample.read_text(), None, None, None, flags="--pto-backend=linx")
+
+
+def test_a_wrong_op_in_a_region_that_a_warning_looks_into():
+    text, _ = kernel("a5: vector: pto.vecscope { pto.tfree_from_aic {id = 0, split = 0} }")
+    assert "to be initialized before it" in error_of(text, **VPTO).message
