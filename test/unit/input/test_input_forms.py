@@ -3,6 +3,7 @@
 import pytest
 
 from ptoas.cli import main
+from ptoas.dialects.linx.releases import DEFAULT_RELEASE
 
 KERNEL = """\
 module attributes {pto.target_arch = "a5"} {
@@ -61,3 +62,68 @@ def test_another_encoding_is_refused_by_name(tmp_path, capsys):
     path.write_bytes(KERNEL.encode("utf-16"))
     assert main([str(path)]) == 1
     assert capsys.readouterr().err == f"{path}:1:1: error: the input is not UTF-8 text\n"
+
+
+AS_MLIR_PRINTS_IT = """\
+#loc2 = loc("model.py":2:21)
+"builtin.module"() ({
+  "func.func"() <{function_type = (index) -> (), sym_name = "repeat"}> ({
+  ^bb0(%n: index loc("model.py":2:21)):
+    %0 = "arith.constant"() <{value = 0 : i64}> : () -> i64 loc(#loc3)
+    %1 = "pto.alloc_tile"(%0) <{operandSegmentSizes = array<i32: 1, 0, 0>}> : (i64) -> TILE loc(#loc4)
+    %2 = "arith.addi"(%n, %n) <{overflowFlags = #arith.overflow<none>}> : (index, index) -> index loc(#loc)
+    "scf.for"(%n, %2, %n) ({
+    ^bb0(%i: index loc(unknown)):
+      "pto.tneg"(%1, %1) : (TILE, TILE) -> () loc(#loc5)
+      "scf.yield"() : () -> () loc(#loc)
+    }) : (index, index, index) -> () loc(#loc3)
+    "func.return"() : () -> () loc(#loc)
+  }) : () -> () loc(#loc2)
+}) : () -> () loc(#loc)
+#loc = loc(unknown)
+#loc3 = loc("model.py":3:1)
+#loc4 = loc(fused<"cse">[#loc2, #loc3])
+#loc5 = loc(callsite("negate"(#loc3) at #loc4))
+"""
+
+AS_PEOPLE_WRITE_IT = """\
+func.func @repeat(%n: index) {
+  %0 = arith.constant 0 : i64
+  %1 = pto.alloc_tile addr = %0 : TILE
+  %2 = arith.addi %n, %n : index
+  scf.for %i = %n to %2 step %n {
+    pto.tneg ins(%1 : TILE) outs(%1 : TILE)
+  }
+  return
+}
+"""
+
+
+def test_the_generic_form_with_locations(tmp_path, capsys):
+    generic, custom = (
+        run(tmp_path / "k.pto", text.replace("TILE", "!pto.tile_buf<vec, 8x8xf32>"), capsys)
+        for text in (AS_MLIR_PRINTS_IT, AS_PEOPLE_WRITE_IT)
+    )
+    assert "TNEG(" in custom[1]
+    assert generic == custom
+
+
+@pytest.mark.parametrize(
+    ("command", "text", "comment"),
+    [
+        (["opt"], KERNEL, "//"),
+        (["check"], KERNEL, "//"),
+        (["report", "--trace", "-"], KERNEL, "//"),
+        (["linx", "as"], ".text\nC.BSTOP\n", "#"),
+        (["linx", "dis", "--linx-isa", DEFAULT_RELEASE.name], "0x0000\n0x0000\n", "#"),
+    ],
+    ids=["opt", "check", "report", "as", "dis"],
+)
+def test_the_other_commands_read_the_same(command, text, comment, tmp_path, capsys):
+    results, path = [], tmp_path / "my 算子"
+    for each in (text, "\ufeff" + text.replace("\n", f"\t{comment} 取反\r\n").rstrip()):
+        path.write_bytes(each.encode())
+        results.append((main([*command, str(path)]), capsys.readouterr().out))
+    assert results[0][0] == 0
+    assert results[0][1]
+    assert results[0] == results[1]
