@@ -9,11 +9,12 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, ModuleOp, StringAttr, i32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
-from xdsl.irdl import AttrSizedOperandSegments, IRDLOption, ParsePropInAttrDict
+from xdsl.irdl import AttrSizedOperandSegments, IRDLOption, OpDef, ParsePropInAttrDict
 from xdsl.printer import Printer
 
 from ptoas.dialects.pto.attributes import KernelKind, KernelKindAttr
 from ptoas.dialects.pto.effects import Access, FixedBytes, FlagId, Kind, Phase, Reserved, Role
+from ptoas.dialects.pto.segments import segment_accessor
 from ptoas.dialects.pto.target import Arch, Pipe
 from ptoas.dialects.pto.tile import Tile
 from ptoas.dialects.syntax import LazyFormatOp
@@ -159,6 +160,14 @@ class PTOOp(LazyFormatOp):
     def hidden_scratch(self, arch: Arch) -> FixedBytes | None:
         """The bytes that the library takes for itself because the op has no `tmp` tile."""
         return None
+
+    @classmethod
+    def get_irdl_definition(cls) -> OpDef:
+        """Runs once for each op."""
+        definition = super().get_irdl_definition()
+        for index, (name, operand) in enumerate(definition.operands if SEGMENT_SIZES in definition.properties else ()):
+            setattr(cls, name, segment_accessor(index, operand))
+        return definition
 
     def operand(self, name: str) -> SSAValue | None:
         """A single or optional operand by name; None too if the op has no such operand."""
