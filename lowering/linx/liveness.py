@@ -13,6 +13,7 @@ from ptoas.lowering.analysis.masks import members
 from ptoas.lowering.linx.program import BasicBlock, Program, Register, Step, Tile
 
 R = TypeVar("R", Tile, Register)
+T = TypeVar("T")
 
 
 class Live(Set[R]):
@@ -32,15 +33,15 @@ class Live(Set[R]):
         return self.bits.bit_count()
 
     @classmethod
-    def _from_iterable(cls, registers: Iterable[R]) -> frozenset[R]:
+    def _from_iterable(cls, registers: Iterable[T]) -> frozenset[T]:
         return frozenset(registers)
 
 
 class Liveness(Generic[R]):
     def __init__(self, program: Program, kind: type[R], reads: Callable[[Step], Iterable[object]]) -> None:
         self.steps: list[Step] = list(program.steps())
-        named = (each for step in self.steps for each in (*reads(step), step.result) if isinstance(each, kind))
-        self._registers: list[R] = list(dict.fromkeys(named))
+        named = (each for step in program.steps() for each in (*reads(step), step.result))
+        self._registers: list[R] = [each for each in dict.fromkeys(named) if isinstance(each, kind)]
         self._numbers: dict[object, int] = {each: number for number, each in enumerate(self._registers)}
         self._reads, self._after = reads, dict[Step, int]()
         while sum(map(self._revise, reversed(program.blocks))):
