@@ -48,6 +48,8 @@ class Footprint(NamedTuple):
             return may_share(self.memory, other.memory)
         if self.start is None or other.start is None:
             return True
+        if not (self.start.terms or other.start.terms or self.repeats or other.repeats):
+            return -other.length < other.start.constant - self.start.constant < self.length
         gap = (other.start - self.start).with_remainders_paired() + other._spread - self._spread
         return gap.may_lie_in(Range(1 - other.length, self.length - 1))
 

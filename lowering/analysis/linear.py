@@ -46,6 +46,8 @@ class Linear:
         return Linear(bounds.low) if bounds.low == bounds.high else Linear(0, {Unknown(bounds, depth, modulo): 1})
 
     def __add__(self, other: "Linear") -> "Linear":
+        if not other.terms:
+            return Linear(self.constant + other.constant, self.terms)
         terms = dict(self.terms)
         for unknown, coefficient in other.terms.items():
             if total := terms.pop(unknown, 0) + coefficient:
@@ -53,7 +55,7 @@ class Linear:
         return Linear(self.constant + other.constant, terms)
 
     def __sub__(self, other: "Linear") -> "Linear":
-        return self + other * -1
+        return self + other * -1 if other.terms else Linear(self.constant - other.constant, self.terms)
 
     def __mul__(self, factor: int) -> "Linear":
         return Linear(self.constant * factor, {u: c * factor for u, c in self.terms.items()} if factor else None)
@@ -76,8 +78,8 @@ class Linear:
     def range(self) -> Range:
         low = high = self.constant
         for unknown, coefficient in self.terms.items():
-            ends = unknown.range.low * coefficient, unknown.range.high * coefficient
-            low, high = low + min(ends), high + max(ends)
+            least, most = unknown.range if coefficient > 0 else unknown.range[::-1]
+            low, high = low + least * coefficient, high + most * coefficient
         return Range(low, high)
 
     def earlier(self, depth: int, counter: Unknown | None, distance: "Linear") -> "Linear":

@@ -36,10 +36,15 @@ class _Reorderer:
         self._loads: dict[Operation, tuple[dict[Pipe, int], int]] = {}
 
     def block(self, block: Block) -> int:
-        moved = sum(self.block(inner) for op in block.ops for region in op.regions for inner in region.blocks)
-        return moved + sum(self._reorder(block, ops) for ops in list(self._windows(block)))
+        queued = [op for op in block.ops if self._is_queued(op)]
+        moved = sum(self.block(inner) for op in queued for region in op.regions for inner in region.blocks)
+        return moved + sum(self._reorder(block, ops) for ops in list(self._windows(block, set(queued))))
 
-    def _windows(self, block: Block) -> Iterator[list[Operation]]:
+    def _is_queued(self, op: Operation) -> bool:
+        """Whether it has work for a pipe other than the scalar unit. Where none has, no order is faster."""
+        return not self._load(op)[0].keys() <= {Pipe.S}
+
+    def _windows(self, block: Block, queued: set[Operation]) -> Iterator[list[Operation]]:
         window: list[Operation] = []
         working = 0
         for op in block.ops:
@@ -48,8 +53,11 @@ class _Reorderer:
                 window.append(op)
                 working += self._works(op)
             if is_fence or working == _WINDOW or op is block.last_op:
-                if working > 1:
+                if working > 1 and not queued.isdisjoint(window):
                     yield window
+                queued.difference_update(window, [op])
+                if not queued:
+                    return
                 window, working = [], 0
 
     def _works(self, op: Operation) -> bool:
@@ -59,8 +67,6 @@ class _Reorderer:
     def _reorder(self, block: Block, ops: list[Operation]) -> int:
         graph = self._dependences.among(ops)
         working = [number for number, op in enumerate(ops) if self._works(op)]
-        if all(self._load(ops[number])[0].keys() <= {Pipe.S} for number in working):
-            return 0
         tasks = self._tasks(ops, graph, working)
         order = best_order(tasks, is_repeated=is_loop(block.parent_op()))
         if order == sorted(order):

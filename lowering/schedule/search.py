@@ -21,6 +21,7 @@ from ptoas.dialects.pto.target import Pipe
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.analysis.handovers import is_loop
 from ptoas.lowering.proof.verdicts import Outcome, verdicts
+from ptoas.lowering.rewriting import structured_clone
 from ptoas.lowering.schedule.buffers import Buffering, place_buffers, separate_values
 from ptoas.lowering.schedule.estimate import USUAL_TRIPS, Estimator
 from ptoas.lowering.schedule.helpers import is_scalar_helper
@@ -157,14 +158,16 @@ class _Search:
         """None if the recipe cannot be followed. A step that changes nothing gives the same function again."""
         if recipe not in self._versions:
             before = self._version(recipe[:-1])
-            self._versions[recipe] = before and self._after(before, recipe[-1])
+            self._versions[recipe] = before and self._after(before, recipe)
         return self._versions[recipe]
 
-    def _after(self, before: _Version, step: _Step) -> _Version | None:
-        is_called = self._plain in self._calls.called
+    def _after(self, before: _Version, recipe: _Recipe) -> _Version | None:
+        step, is_called = recipe[-1], self._plain in self._calls.called
         if is_called and step is not _Step.REORDER:
             return None
-        function = self._copy(before.function)
+        # A version whose values were just separated serves only this next step.
+        is_spare = recipe[-2:-1] in ((_Step.SEPARATE,), (_Step.SPLIT,))
+        function = before.function if is_spare else self._copy(before.function)
         if step is _Step.REORDER:
             moved = reorder(function, is_called=is_called)
             return before._replace(function=function, moved_ops=before.moved_ops + moved) if moved else before
@@ -186,7 +189,7 @@ class _Search:
 
     def _copy(self, function: FuncOp) -> FuncOp:
         """In a module of its own, which gives it its arch."""
-        copy = function.clone()
+        copy = structured_clone(function, {})
         ModuleOp([copy], self._module.attributes)
         return copy
 
@@ -202,7 +205,7 @@ class _Search:
     def _cycles(self, function: FuncOp) -> list[float]:
         """For each guess at the trip counts, with sync inserted in a copy."""
         if function not in self._estimates:
-            copy = function.clone()
+            copy = structured_clone(function, {})
             others = (
                 each.clone()
                 if each.sym_name.data in self._buffering.scalar_helpers
