@@ -16,7 +16,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from shapes import SHAPES
-from stages import PIPELINES, Meter, measure
+from stages import PIPELINES, Meter, UnsupportedError, measure
 
 FACTOR, LIMIT = 10, 15
 MOST_TRIES = 3
@@ -42,7 +42,8 @@ def ratios(shape: str, pipeline: str, size: int) -> Iterator[tuple[str, Ratio, R
     """For each stage, those of time and of memory."""
     small = [run(shape, pipeline, size)]
     quick = [stage for stage, seconds in small[0].seconds.items() if seconds < SHORTEST_SECONDS]
-    calls = run(shape, pipeline, size, quick).calls
+    small.append(run(shape, pipeline, size, quick))
+    calls = small[1].calls
     large: list[Meter] = []
 
     def time(stage: str) -> float:
@@ -62,13 +63,21 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES, metavar="S", help=", ".join(SHAPES))
     parser.add_argument(
-        "--pipelines", nargs="+", choices=PIPELINES, default=PIPELINES, metavar="P", help=", ".join(PIPELINES)
+        "--pipelines",
+        nargs="+",
+        choices=PIPELINES,
+        metavar="P",
+        help=f"{', '.join(PIPELINES)} (default: those for which each shape is hardest)",
     )
     given = parser.parse_args()
     found: dict[str, list[tuple[Ratio, Ratio]]] = defaultdict(list)
     for shape in given.shapes:
-        for pipeline in (each for each in given.pipelines if each not in SHAPES[shape].refused_by):
-            measured = list(ratios(shape, pipeline, SHAPES[shape].size))
+        for pipeline in given.pipelines or SHAPES[shape].pipelines:
+            try:
+                measured = list(ratios(shape, pipeline, SHAPES[shape].size))
+            except UnsupportedError as error:
+                print(f"       {shape}, {pipeline}: {error}")
+                continue
             for stage, time, memory in measured:
                 found[stage].append((time, memory))
             stage, time, _ = max(measured, key=lambda each: each[1])

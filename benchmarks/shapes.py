@@ -18,25 +18,25 @@ class Shape(NamedTuple):
     text: Callable[[int], str]
     size: int
     """The one at which it has as many ops or tiles as the largest real kernel, or `PARTS`."""
-    refused_by: tuple[str, ...]
-    """The pipelines that do not support its ops."""
+    pipelines: tuple[str, ...]
+    """Those for which it is hardest."""
 
 
 SHAPES: dict[str, Shape] = {}
 Lines = Callable[[int], Iterator[str]]
 
 
-def module_shape(size: int, refused_by: tuple[str, ...] = ()) -> Callable[[Lines], Lines]:
+def module_shape(size: int, *pipelines: str) -> Callable[[Lines], Lines]:
     def add(functions: Lines) -> Lines:
-        SHAPES[functions.__name__] = Shape(lambda size: "\n".join(functions(size)), size, refused_by)
+        SHAPES[functions.__name__] = Shape(lambda size: "\n".join(functions(size)), size, pipelines)
         return functions
 
     return add
 
 
-def shape(size: int, refused_by: tuple[str, ...] = ()) -> Callable[[Lines], Lines]:
+def shape(size: int, *pipelines: str) -> Callable[[Lines], Lines]:
     def add(body: Lines) -> Lines:
-        SHAPES[body.__name__] = Shape(lambda size: function("@kernel", body(size)), size, refused_by)
+        SHAPES[body.__name__] = Shape(lambda size: function("@kernel", body(size)), size, pipelines)
         return body
 
     return add
@@ -88,7 +88,7 @@ def loop(k: int, body: Iterable[str]) -> Iterator[str]:
     yield from (f"scf.for %i{k} = %c0 to %n step %c1 {{", *body, "}")
 
 
-@shape(OPS // 15, refused_by=("linx",))
+@shape(OPS // 15, "level3", "O2")
 def scalar_branches(size: int) -> Iterator[str]:
     """The largest real kernel: a few tile ops, then an unrolled loop that appends to a list."""
     yield from (tile(0), *loop(0, round_trip(0, 0)))
@@ -111,7 +111,7 @@ def scalar_branches(size: int) -> Iterator[str]:
         }}"""
 
 
-@shape(OPS // 4, refused_by=("linx",))
+@shape(OPS // 4, "level3")
 def scalar_chain(size: int) -> Iterator[str]:
     """A running sum of loaded numbers, which picks a row at the end."""
     yield "%sum0 = arith.constant 0 : index"
@@ -123,14 +123,14 @@ def scalar_chain(size: int) -> Iterator[str]:
     yield from (tile(0), load(0, 0).replace("[%x_at0,", f"[%sum{size},"), compute(0), store(0, 0))
 
 
-@shape(OPS // 7)
+@shape(OPS // 7, "level3")
 def one_tile(size: int) -> Iterator[str]:
     yield tile(0)
     for k in range(size):
         yield from round_trip(k, 0)
 
 
-@shape(TILES)
+@shape(TILES, "vpto", "bytecode")
 def one_open_tile(size: int) -> Iterator[str]:
     open_tile = "!pto.tile_buf<vec, 8x8xf32, valid=?x?>"
     yield f"{tile(0)}\n%open = pto.alloc_tile addr = %a0 valid_row = %c8 valid_col = %c8 : {open_tile}"
@@ -138,7 +138,7 @@ def one_open_tile(size: int) -> Iterator[str]:
     yield from [f"pto.texp ins(%open : {open_tile}) outs(%open : {open_tile})"] * size
 
 
-@shape(TILES)
+@shape(TILES, "planned", "O2", "fused", "linx")
 def chain_of_tiles(size: int) -> Iterator[str]:
     yield from (tile(0), load(0, 0))
     for k in range(1, size):
@@ -146,13 +146,13 @@ def chain_of_tiles(size: int) -> Iterator[str]:
     yield store(0, size - 1)
 
 
-@shape(TILES)
+@shape(TILES, "compact", "bufid", "barriers", "check", "bytecode")
 def many_tiles(size: int) -> Iterator[str]:
     for k in range(size):
         yield from (tile(k), *round_trip(k, k))
 
 
-@shape(TILES)
+@shape(TILES, "planned", "compact", "O2", "linx")
 def all_loads_first(size: int) -> Iterator[str]:
     """Half of the tiles are live at any time."""
     half = size // 2
@@ -161,7 +161,7 @@ def all_loads_first(size: int) -> Iterator[str]:
     yield from (store(k, half + k) for k in range(half))
 
 
-@shape(TILES)
+@shape(TILES, "level3", "planned", "fused")
 def missing_scratch(size: int) -> Iterator[str]:
     total = "!pto.tile_buf<vec, 1x8xf32, valid=1x1>"
     yield f"{tile(0)}\n%sum = pto.alloc_tile addr = %a0 : {total}"
@@ -169,14 +169,14 @@ def missing_scratch(size: int) -> Iterator[str]:
         yield from (tile(k), load(k, k), f"pto.trowsum ins(%t{k} : {TILE}) outs(%sum : {total})")
 
 
-@shape(TILES, refused_by=("linx",))
+@shape(TILES, "planned", "compact", "vpto")
 def chain_of_selects(size: int) -> Iterator[str]:
     yield tile(0)
     for k in range(2, 2 * size, 2):
         yield from (tile(k - 1), f"%t{k} = arith.select %flag, %t{k - 2}, %t{k - 1} : {TILE}", compute(k))
 
 
-@shape(TILES, refused_by=("linx",))
+@shape(TILES, "level3", "planned")
 def many_warnings(size: int) -> Iterator[str]:
     """With addresses, each output overlaps its input. Without, each input is read before it is written."""
     wide = "!pto.tile_buf<vec, 1x16xf32>"
@@ -186,49 +186,49 @@ def many_warnings(size: int) -> Iterator[str]:
         yield f"pto.texp ins(%u{k} : {wide}) outs(%v{k} : {wide})"
 
 
-@shape(TILES)
+@shape(TILES, "planned", "bufid")
 def one_long_loop(size: int) -> Iterator[str]:
     return loop(0, many_tiles(size))
 
 
-@shape(PARTS)
+@shape(PARTS, "planned", "bufid", "O2", "vpto", "linx", "check")
 def many_loops(size: int) -> Iterator[str]:
     for k in range(size):
         yield from (tile(k), *loop(k, round_trip(k, k)))
 
 
-@shape(PARTS)
+@shape(PARTS, "level3", "fused")
 def loops_over_one_tile(size: int) -> Iterator[str]:
     yield tile(0)
     for k in range(size):
         yield from loop(k, round_trip(k, 0))
 
 
-@shape(PARTS)
+@shape(PARTS, "planned", "check", "linx")
 def branches_in_a_loop(size: int) -> Iterator[str]:
     return loop(0, (line for k in range(size) for line in (tile(k), "scf.if %flag {", *round_trip(k, k), "}")))
 
 
-@shape(PARTS, refused_by=("bytecode",))
+@shape(PARTS, "level3")
 def cf_branches(size: int) -> Iterator[str]:
     for k in range(size):
         yield from (tile(k), f"cf.cond_br %flag, ^work{k}, ^next{k}", f"^work{k}:", *round_trip(k, k))
         yield from (f"cf.br ^next{k}", f"^next{k}:")
 
 
-@module_shape(PARTS)
+@module_shape(PARTS, "level3", "vpto", "bytecode")
 def many_kernels(size: int) -> Iterator[str]:
     return (function(f"@kernel{k}", many_tiles(1)) for k in range(size))
 
 
-@module_shape(PARTS, refused_by=("linx",))
+@module_shape(PARTS, "planned", "O2", "check")
 def many_calls(size: int) -> Iterator[str]:
     types = "(!pto.ptr<f32>, !pto.ptr<f32>, !pto.ptr<i32>, index, i1) -> ()"
     yield from (function(f"private @helper{k}", many_tiles(1)) for k in range(size))
     yield function("@kernel", (f"func.call @helper{k}(%in, %out, %list, %n, %flag) : {types}" for k in range(size)))
 
 
-@module_shape(PARTS, refused_by=("linx",))
+@module_shape(PARTS, "planned", "vpto")
 def queue_transfers(size: int) -> Iterator[str]:
     acc = "!pto.tile_buf<acc, 16x16xf32, blayout=col_major, slayout=row_major, fractal=1024>"
     half = "!pto.tile_buf<vec, 8x16xf32>"

@@ -15,6 +15,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ptoas.bytecode.convert import to_bytecode, to_text
+from ptoas.dialects.diagnostics import CompileError
 from ptoas.lowering.proof.purposes import purposes_in
 from ptoas.lowering.proof.verdicts import verdicts
 from ptoas.options import Options
@@ -22,6 +23,10 @@ from ptoas.pipeline import Compilation
 from ptoas.text.source import Source
 
 RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+class UnsupportedError(Exception):
+    """The pipeline refuses a shape at any size."""
 
 
 class Meter:
@@ -121,7 +126,10 @@ PIPELINES: dict[str, Callable[[str, Meter], None]] = {
 def measure(pipeline: str, sample: str, text: str, counted: Collection[str] = ()) -> Meter:
     """For a process that does nothing else. The tiny `sample` pays for what is done only on first use."""
     gc.disable()  # as the command does
-    PIPELINES[pipeline](sample, Meter())
+    try:
+        PIPELINES[pipeline](sample, Meter())
+    except CompileError as error:
+        raise UnsupportedError(error.diagnostic.message) from error
     # With the heap's holes filled, all that the compile takes shows in the size of the process.
     ballast = [bytes(size) for size in range(0, 2048, 16) for _ in range(100_000 // (size + 64))]
     PIPELINES[pipeline](text, meter := Meter(counted))
