@@ -40,8 +40,7 @@ class Live(Set[R]):
 class Liveness(Generic[R]):
     def __init__(self, program: Program, kind: type[R], reads: Callable[[Step], Iterable[object]]) -> None:
         self.steps: list[Step] = list(program.steps())
-        named = (each for step in program.steps() for each in (*reads(step), step.result))
-        self._registers: list[R] = [each for each in dict.fromkeys(named) if isinstance(each, kind)]
+        self._registers: list[R] = [each for each in _named(program, reads) if isinstance(each, kind)]
         self._numbers: dict[object, int] = {each: number for number, each in enumerate(self._registers)}
         self._reads, self._after = reads, dict[Step, int]()
         while sum(map(self._revise, reversed(program.blocks))):
@@ -82,6 +81,10 @@ class Liveness(Generic[R]):
                 ranges[each] ^= -1 << point
             held = now
         return ranges
+
+
+def _named(program: Program, reads: Callable[[Step], Iterable[object]]) -> Iterable[object]:
+    return dict.fromkeys(each for step in program.steps() for each in (*reads(step), step.result))
 
 
 def tile_liveness(program: Program) -> Liveness[Tile]:
