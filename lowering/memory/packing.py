@@ -1,7 +1,9 @@
 """Places pieces in one memory so that those in conflict share no byte, at the least cost or in the fewest bytes."""
 
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate
 
 from ptoas.dialects.pto.target import round_up
@@ -46,11 +48,12 @@ def end_of(layout: Layout) -> int:
 
 
 def cost_of(layout: Layout) -> int:
-    return sum(cost for piece in layout for other, cost in piece.costs.items() if overlap(layout, piece, other))
+    return sum(_own_cost(layout, piece) for piece in layout)
 
 
-def overlap(layout: Layout, first: Piece, second: Piece) -> bool:
-    return layout[first] < layout[second] + second.size and layout[second] < layout[first] + first.size
+def _own_cost(layout: Layout, piece: Piece) -> int:
+    start, end = layout[piece], layout[piece] + piece.size
+    return sum(cost for other, cost in piece.costs.items() if start - other.size < layout[other] < end)
 
 
 def first_gap(taken: Iterable[Range], size: int, alignment: int, start: int = 0) -> int:
@@ -122,10 +125,7 @@ class Packer:
     def _improved(self, layout: Layout, capacity: int) -> Layout:
         """Moves one piece at a time, the costliest first, for as long as that helps."""
         draft = _Draft(layout, self._alignment, self._taken)
-
-        def own_cost(piece: Piece) -> int:
-            return sum(cost for other, cost in piece.costs.items() if overlap(layout, piece, other))
-
+        own_cost = partial(_own_cost, layout)
         for _ in range(_MOST_ROUNDS):
             has_moved = False
             for piece in sorted(self._pieces, key=own_cost, reverse=True):
@@ -158,11 +158,13 @@ class _Draft:
         layout, spans = self.layout, [(low, high + 1, _FORBIDDEN) for low, high in self._taken]
         spans += [(start, end, _FORBIDDEN) for start, end in self._occupancy.taken_by(piece.conflicts)]
         partners = [layout[other] for other in piece.partners if other in layout]
-        weights = dict.fromkeys(piece.partners, _FORBIDDEN)
-        for neighbours in (weights, piece.costs) if weighs else (weights,):
-            spans += [
-                (at, at + other.size, w) for other, w in neighbours.items() if (at := layout.get(other)) is not None
-            ]
+        # Many neighbours lie on the same bytes, so there are few spans to sort.
+        weights: dict[tuple[int, int], int] = defaultdict(int)
+        for neighbours in (dict.fromkeys(piece.partners, _FORBIDDEN), piece.costs if weighs else {}):
+            for other, weight in neighbours.items():
+                if other in layout:
+                    weights[layout[other], other.size] += weight
+        spans += [(start, start + size, weight) for (start, size), weight in weights.items()]
         by_start, by_end = sorted(spans), sorted(spans, key=lambda span: span[1])
         starts, ends = [span[0] for span in by_start], [span[1] for span in by_end]
         started = list(accumulate((span[2] for span in by_start), initial=0))
