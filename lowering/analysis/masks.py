@@ -1,9 +1,11 @@
 """Sets of numbered things as the bits of an integer, where Python's sets would grow with the square of a kernel."""
 
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 
 from ptoas.lowering.analysis.linear import Range
+
+_MOST_KEPT = 256
 
 
 def members(bits: int) -> Iterator[int]:
@@ -11,6 +13,37 @@ def members(bits: int) -> Iterator[int]:
     while bits:
         yield (number := bits.bit_length() - 1)
         bits ^= 1 << number
+
+
+class SpanIndex:
+    """Finds the numbered spans that share a point with a given one."""
+
+    def __init__(self, spans: dict[int, Range]) -> None:
+        self._by_low = _Prefixes((span.low, number) for number, span in spans.items())
+        self._by_high = _Prefixes((span.high, number) for number, span in spans.items())
+
+    def meeting(self, span: Range) -> int:
+        begun = self._by_low.first(bisect_right(self._by_low.keys, span.high))
+        return begun & ~self._by_high.first(bisect_left(self._by_high.keys, span.low))
+
+
+class _Prefixes:
+    """Numbers in the order of their keys. Only so many masks are kept, as all would take the square of their count."""
+
+    def __init__(self, keyed: Iterable[tuple[int, int]]) -> None:
+        self.keys, self._numbers = zip(*sorted(keyed), strict=True)
+        self._stride = len(self._numbers) // _MOST_KEPT + 1
+        self._kept, bits = [0], 0
+        for count, number in enumerate(self._numbers, 1):
+            bits |= 1 << number
+            if count % self._stride == 0:
+                self._kept.append(bits)
+
+    def first(self, count: int) -> int:
+        bits = self._kept[count // self._stride]
+        for number in self._numbers[count - count % self._stride : count]:
+            bits |= 1 << number
+        return bits
 
 
 def met_by(spans: Sequence[Range], masks: Sequence[int]) -> list[int]:

@@ -3,11 +3,8 @@
 The age of an access is how many back edges have been passed since, of the outermost loop that has gone round.
 """
 
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import accumulate
-from operator import or_
 from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
@@ -16,7 +13,7 @@ from ptoas.dialects.pto.effects import Access, Target
 from ptoas.dialects.pto.target import Pipe
 from ptoas.lowering.analysis.byte_sets import Footprint, Memory, may_share
 from ptoas.lowering.analysis.linear import Linear, Range
-from ptoas.lowering.analysis.masks import members
+from ptoas.lowering.analysis.masks import SpanIndex, members
 from ptoas.lowering.proof.boxes import Box, are_apart, box_of
 from ptoas.lowering.proof.code import Code, Enter, Loop, Repeat, Work
 from ptoas.lowering.proof.findings import BreachError, Hazard, HazardKind
@@ -33,19 +30,6 @@ class _Varying(NamedTuple):
     """The touches that cover it on all paths."""
     places: dict[tuple[int | None, ...], int | None]
     """The touch that stands for these numbers."""
-
-
-class _Map:
-    """The touches of one memory, by their first and last bytes."""
-
-    def __init__(self, hulls: dict[Range, int]) -> None:
-        by_start, by_end = sorted(hulls), sorted(hulls, key=lambda hull: hull.high)
-        self._starts, self._ends = [hull.low for hull in by_start], [hull.high for hull in by_end]
-        self._begun = list(accumulate(map(hulls.__getitem__, by_start), or_, initial=0))
-        self._over = list(accumulate(map(hulls.__getitem__, by_end), or_, initial=0))
-
-    def near(self, hull: Range) -> int:
-        return self._begun[bisect_right(self._starts, hull.high)] & ~self._over[bisect_left(self._ends, hull.low)]
 
 
 class Ledger:
@@ -69,11 +53,11 @@ class Ledger:
         self._layers = 1 + horizon * max((loop.trips.depth for loop in code.loops), default=0)
         self._groups = Groups(code.arch)
         self._hulls = [touch.footprint.hull for touch in self._touches]
-        hulls: dict[Memory, dict[Range, int]] = defaultdict(lambda: defaultdict(int))
+        hulls: dict[Memory, dict[int, Range]] = defaultdict(dict)
         for number, touch in enumerate(self._touches):
             self._groups.add(touch, 1 << number)
-            hulls[touch.footprint.memory][self._hulls[number]] |= 1 << number
-        maps = {memory: _Map(each) for memory, each in hulls.items()}
+            hulls[touch.footprint.memory][number] = self._hulls[number]
+        maps = {memory: SpanIndex(each) for memory, each in hulls.items()}
         self._maps = {one: [maps[other] for other in maps if may_share(one, other)] for one in maps}
         self.on_pipe = {pipe: self._at_all_ages(bits) for pipe, bits in self._groups.on_pipe.items()}
         self._stores = self._at_all_ages(self._groups.stores)
@@ -160,7 +144,7 @@ class Ledger:
         for number in numbers:
             touch, near = self._touches[number], 0
             for each in self._maps[touch.footprint.memory]:
-                near |= each.near(self._hulls[number])
+                near |= each.meeting(self._hulls[number])
             if suspects := self._at_all_ages(near & self._groups.rivals(touch)) & unfinished:
                 self._check_touch(number, suspects, loops)
 

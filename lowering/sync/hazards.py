@@ -1,40 +1,26 @@
 """Which steps must not run at the same time. Sets of steps are bit masks over their numbers."""
 
-from bisect import bisect_right
 from collections import defaultdict
-from itertools import accumulate
-from operator import or_
+from functools import lru_cache
 
 from ptoas.dialects.pto.effects import Kind, Role
 from ptoas.dialects.pto.target import STREAMING_BYTES, Arch, Pipe, Space, runs_in_order
 from ptoas.lowering.analysis.byte_sets import Memory, is_global
 from ptoas.lowering.analysis.linear import Linear, Range
+from ptoas.lowering.analysis.masks import SpanIndex
 from ptoas.lowering.analysis.values import Trips
 from ptoas.lowering.sync.program import Program, Step, Touch
 
-
-class _Intervals:
-    """Finds the steps whose range of bytes meets a given one. Each step has at most one range here."""
-
-    def __init__(self, steps_of: dict[Range, int]) -> None:
-        by_low = sorted(steps_of)
-        by_high = sorted(steps_of, key=lambda hull: hull.high, reverse=True)
-        self._lows = [hull.low for hull in by_low]
-        self._negated_highs = [-hull.high for hull in by_high]
-        self._starting_by = list(accumulate((steps_of[hull] for hull in by_low), or_, initial=0))
-        self._ending_from = list(accumulate((steps_of[hull] for hull in by_high), or_, initial=0))
-
-    def meeting(self, hull: Range) -> int:
-        starts, ends = bisect_right(self._lows, hull.high), bisect_right(self._negated_highs, -hull.low)
-        return self._starting_by[starts] & self._ending_from[ends]
+_REMEMBERED = 1024
+"""Of how many steps the suspects are kept. Those of all would take the square of their count."""
 
 
 class Hazards:
     def __init__(self, program: Program) -> None:
-        self._arch = program.arch
+        self._arch, self._steps = program.arch, program.steps
         self.on_pipe: dict[Pipe, int] = dict.fromkeys(Pipe, 0)
         self._of_kind: dict[Kind, int] = dict.fromkeys(Kind, 0)
-        ranges: dict[tuple[Memory, bool, int], dict[Range, int]] = defaultdict(lambda: defaultdict(int))
+        ranges: dict[tuple[Memory, bool, int], dict[int, Range]] = defaultdict(dict)
         self._hulls = [[touch.footprint.hull for touch in step.touches] for step in program.steps]
         for step in program.steps:
             bit = 1 << step.number
@@ -42,25 +28,27 @@ class Hazards:
             if step.touches:
                 self.on_pipe[step.pipe] |= bit
             for ordinal, (touch, hull) in enumerate(zip(step.touches, self._hulls[step.number], strict=True)):
-                ranges[touch.footprint.memory, touch.writes, ordinal][hull] |= bit
-        self._index: dict[Memory, list[tuple[bool, _Intervals]]] = defaultdict(list)
-        for (memory, writes, _), steps_of in ranges.items():
-            self._index[memory].append((writes, _Intervals(steps_of)))
-        self._suspects: dict[int, int] = {}
+                ranges[touch.footprint.memory, touch.writes, ordinal][step.number] = hull
+        self._index: dict[Memory, list[tuple[bool, SpanIndex]]] = defaultdict(list)
+        for (memory, writes, _), hulls in ranges.items():
+            self._index[memory].append((writes, SpanIndex(hulls)))
+        self._suspects = lru_cache(_REMEMBERED)(self._find_suspects)
 
     def suspects(self, step: Step) -> int:
         """A quick superset of the steps that conflict with `step`, in any iteration."""
-        if step.number not in self._suspects:
-            own_pipe, found = self.on_pipe[step.pipe], 0
-            for touch, hull in zip(step.touches, self._hulls[step.number], strict=True):
-                for memory in self._sharing(touch.footprint.memory):
-                    for writes, intervals in self._index.get(memory, ()):
-                        if writes or touch.writes:
-                            found |= intervals.meeting(hull)
-                        elif memory is Space.ACC:
-                            found |= intervals.meeting(hull) & ~own_pipe
-            self._suspects[step.number] = found & ~(own_pipe & self._ordered_with(step))
-        return self._suspects[step.number]
+        return self._suspects(step.number)
+
+    def _find_suspects(self, number: int) -> int:
+        step = self._steps[number]
+        own_pipe, found = self.on_pipe[step.pipe], 0
+        for touch, hull in zip(step.touches, self._hulls[number], strict=True):
+            for memory in self._sharing(touch.footprint.memory):
+                for writes, spans in self._index.get(memory, ()):
+                    if writes or touch.writes:
+                        found |= spans.meeting(hull)
+                    elif memory is Space.ACC:
+                        found |= spans.meeting(hull) & ~own_pipe
+        return found & ~(own_pipe & self._ordered_with(step))
 
     def _sharing(self, memory: Memory) -> list[Memory]:
         if memory is Space.GM:

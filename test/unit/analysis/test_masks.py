@@ -1,10 +1,10 @@
-"""The structures that keep planning linear, against brute force."""
+"""The structures that keep planning and sync linear, against brute force."""
 
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ptoas.lowering.analysis.linear import Range
-from ptoas.lowering.analysis.masks import met_by
+from ptoas.lowering.analysis.masks import SpanIndex, met_by
 from ptoas.lowering.memory.occupancy import Occupancy
 
 spans = st.builds(lambda low, more: Range(low, low + more), st.integers(0, 30), st.integers(0, 12))
@@ -17,6 +17,13 @@ def test_a_span_meets_just_the_others_that_share_a_point(given_spans):
         for at, (low, high) in enumerate(given_spans)
     ]
     assert met_by(given_spans, [1 << k for k in range(len(given_spans))]) == expected
+
+
+@given(st.lists(spans, min_size=1, max_size=8), st.sampled_from([1, 100]), spans)
+def test_an_index_finds_the_spans_that_meet_one(some, copies, asked):
+    numbered = {3 * k: span for k, span in enumerate(some * copies)}
+    expected = sum(1 << k for k, (low, high) in numbered.items() if low <= asked.high and asked.low <= high)
+    assert SpanIndex(numbered).meeting(asked) == expected
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), spans, st.integers(0, 63)), max_size=20))
