@@ -31,7 +31,7 @@ def copied_body(callee: FuncOp, call: CallOp) -> tuple[list[Operation], list[SSA
 
 
 def structured_clone(op: Op, names: dict[SSAValue, SSAValue]) -> Op:
-    """`op.clone(names)` in half the time, for code in which each value is defined before its uses."""
+    """`op.clone(names)` in one walk and not two, for code in which each value is defined before its uses."""
     copy = op.create(
         operands=[names.get(each, each) for each in op.operands],
         result_types=[each.type for each in op.results],
