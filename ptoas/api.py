@@ -17,7 +17,7 @@ from ptoas.cli.errors import Answered, FileError, UsageError
 from ptoas.cli.files import read_input, universal_text
 from ptoas.cli.request import options_from
 from ptoas.dialects.diagnostics import CompileError, Diagnostic
-from ptoas.dialects.pto.extents import forget_tiles
+from ptoas.dialects.memos import forget_modules
 from ptoas.options import Options
 from ptoas.pipeline import Compilation
 from ptoas.text.printer import print_module
@@ -131,7 +131,7 @@ def _compiling(kernel: Kernel, options: Options) -> Iterator[Compilation]:
     except FileError as error:
         raise KernelError(str(error), [Diagnostic("error", str(error))]) from None
     finally:
-        forget_tiles()
+        forget_modules()
     for diagnostic in compilation.diagnostics:
         if diagnostic.severity == "warning":
             warnings.warn(

@@ -66,6 +66,7 @@ class Compilation:
         """Warnings and remarks, which a failed run has too."""
         self.backend: str | None = options.backend
         """The back end that the options name or, once it is lowered, the module."""
+        self._plans_every_tile = False
 
     def read(self) -> ModuleOp:
         return parse_module(self._ctx, self.source)
@@ -142,8 +143,7 @@ class Compilation:
             raise CompileError(Diagnostic("error", _NO_OBJECT))
         if instruction := self._ctx.first_vpto_op(module):
             raise op_error(instruction, "is VPTO, which has no C++; compile with --pto-backend=vpto --emit-vpto")
-        is_planned = options.level in ("level1", "level2") and not options.fixed_addresses and options.passes is None
-        return emit_cpp(self._ctx, module, marks_last_uses=options.op_fusion, is_planned=is_planned)
+        return emit_cpp(self._ctx, module, marks_last_uses=options.op_fusion, is_planned=self._plans_every_tile)
 
     def _apply(self, each: ModulePass, number: int, module: ModuleOp) -> None:
         options, stem = self._options, f"{number:02}_{each.name}"
@@ -192,8 +192,8 @@ class Compilation:
 
             yield from (each() for each in FOR_HAND_WRITTEN)
         level = options.level or ("level3" if not options.fixed_addresses and _gives_addresses(module) else "level2")
-        self._options = options._replace(level=level)
         is_planned = level != "level3"
+        self._plans_every_tile = is_planned and not options.fixed_addresses
         given: Literal["some", "none"] = "some" if options.fixed_addresses else "none"
         yield CheckAddresses(given if is_planned else "all", options.insert_sync)
         yield from (Simplify(), CheckBounds())

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from xdsl.ir import SSAValue, Use
 
+from ptoas.dialects.memos import holds_modules
 from ptoas.dialects.pto.allocations import AllocOp, MultiTileGetOp, TAssignOp
 from ptoas.dialects.pto.base import PTOOp, constant_of
 from ptoas.dialects.pto.buffers import SetValidShapeOp, SubViewOp
@@ -24,6 +25,7 @@ class _Changes(NamedTuple):
     by_tassign: bool
 
 
+@holds_modules
 @lru_cache(maxsize=1024)
 def _changes(value: SSAValue, newest_use: Use | None) -> _Changes:
     """What the users may do to a tile. A new use comes first in xDSL's list, and so makes this be asked anew.
@@ -37,11 +39,6 @@ def _changes(value: SSAValue, newest_use: Use | None) -> _Changes:
         any(op.binds(value) for op in users if isinstance(op, PTOOp) and op.BINDS),
         any(isinstance(op, TAssignOp) for op in users),
     )
-
-
-def forget_tiles() -> None:
-    """Lets go of the modules that have been asked about."""
-    _changes.cache_clear()
 
 
 def keeps_valid_shape(value: SSAValue) -> bool:

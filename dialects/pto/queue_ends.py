@@ -11,6 +11,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from ptoas.dialects.memos import holds_modules
 from ptoas.dialects.pto import rules
 from ptoas.dialects.pto.attributes import AddressSpaceAttr, KernelKind
 from ptoas.dialects.pto.base import PTOOp, function_of, kernel_kind
@@ -173,6 +174,7 @@ class QueueEndOp(QueueOp):
             )
 
 
+@holds_modules
 @lru_cache(maxsize=1)
 def _named_ends(function: Operation) -> dict[QueueOp, QueueEndOp]:
     """For each op with an id, the first end up to it with that id. A search for each op would take quadratic time."""

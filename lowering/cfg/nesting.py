@@ -18,12 +18,13 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoas.dialects.branches import Jump, home_of
 from ptoas.dialects.diagnostics import op_error
+from ptoas.dialects.nesting import MAX_NESTING
 from ptoas.lowering.cfg.graph import Graph, Unit
 from ptoas.lowering.cfg.stand_ins import hoist, stand_in
 
 _DEEPEST_ARM = 24
 """Below this, blocks follow each other under their flags, so a long chain of tests does not nest without end."""
-_DEEPEST_LOOP = 60
+_DEEPEST_LOOP = MAX_NESTING - 4
 """The parser must be able to read the result."""
 
 Variable = SSAValue | Block

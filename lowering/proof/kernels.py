@@ -8,6 +8,7 @@ from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
+from ptoas.dialects.nesting import MAX_NESTING, nests_too_deep
 from ptoas.dialects.pto.base import is_entry, kernel_kind
 from ptoas.dialects.pto.sections import section_of
 from ptoas.lowering.analysis.calls import CallGraph
@@ -54,6 +55,8 @@ def kernel_of(function: FuncOp, calls: CallGraph) -> Kernel:
         if len(originals) > _MOST_COPIED_OPS:
             raise UndecidedError(function, f"its calls add up to more than {_MOST_COPIED_OPS} ops")
         if not (callee := calls.callee(call := pending.pop())).is_declaration:
+            if nests_too_deep(callee, call):
+                raise UndecidedError(function, f"with its calls, regions nest more than {MAX_NESTING} deep")
             copied = _inline(call, callee)
             originals |= copied
             callers |= dict.fromkeys(copied, call)

@@ -8,6 +8,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoas.dialects.diagnostics import about, op_error
+from ptoas.dialects.nesting import MAX_NESTING, nests_too_deep
 from ptoas.dialects.pto.attributes import KernelKind
 from ptoas.dialects.pto.base import is_entry, kernel_kind
 from ptoas.dialects.pto.flags import EventIdArrayType
@@ -38,6 +39,8 @@ class _Inliner(ModulePass):
                     sizes[callee] = sizes.get(callee) or sum(1 for _ in callee.walk())
                     if (copied := copied + sizes[callee]) > _MOST_COPIED_OPS:
                         raise op_error(call, f"must be inlined, but such calls add up to over {_MOST_COPIED_OPS:,} ops")
+                    if nests_too_deep(callee, call):
+                        raise op_error(call, f"must be inlined, but regions would then nest over {MAX_NESTING} deep")
                     _inline(call, callee)
         for function in inlined:
             if not is_entry(function) and function.attributes.get("pto.visibility") != StringAttr("external"):

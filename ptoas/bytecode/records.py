@@ -9,7 +9,8 @@ from ptoas.bytecode import BytecodeError, opcodes
 from ptoas.bytecode.opcodes import Immediate, Layout
 from ptoas.bytecode.wire import AS_TEXT, IMPORTED, ConstantTag, Cursor, Section, sections_of
 from ptoas.dialects.diagnostics import Position
-from ptoas.text.limits import MAX_NESTING, MAX_OPS, TOO_MANY_OPS
+from ptoas.dialects.nesting import MAX_NESTING
+from ptoas.text.limits import MAX_OPS, TOO_MANY_OPS
 
 MAX_ENTRIES = 1 << 21
 """Of a file's strings, ops, operands and so on, in all. An entry takes far more memory than its bytes in the file."""

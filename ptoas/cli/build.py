@@ -4,9 +4,9 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from ptoas.cli.errors import FileError
-from ptoas.cli.files import is_same_path
 from ptoas.cli.model import Model
 from ptoas.cli.progress import progress_bar
 from ptoas.cli.request import add_job_flags, job_from
@@ -37,10 +37,9 @@ def main(words: Sequence[str]) -> int:
         refuse("dumps are for one kernel at a time; compile it with `ptoas KERNEL`")
     if given.out == "-" or (os.path.exists(given.out) and not os.path.isdir(given.out)):
         raise FileError(f"{given.out}: error: -o takes a folder, not a file or a stream")
-    if job.options.emit_ir and is_same_path(given.folder, given.out):
-        raise FileError(f"{given.out}: error: the outputs would replace the inputs")
-    outputs_like_inputs = {os.path.realpath(given.out)} if job.options.emit_ir else set()
-    started, kernels = time.monotonic(), list(_kernels(given.folder, outputs_like_inputs))
+    if job.options.emit_ir and Path(given.out).resolve().is_relative_to(Path(given.folder).resolve()):
+        raise FileError(f"{given.out}: error: the outputs are .pto files, so they must lie outside {given.folder}")
+    started, kernels = time.monotonic(), list(_kernels(given.folder, set()))
     if not kernels:
         raise FileError(f"{given.folder}: error: there is no .pto or .ptobc file in this folder")
     with progress_bar(len(kernels)) as bar:
@@ -56,11 +55,11 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _kernels(folder: str, passed_over: set[str], inside: str = "") -> Iterator[str]:
+def _kernels(folder: str, above: set[str], inside: str = "") -> Iterator[str]:
     """Their paths in `folder`, and those of folders that cannot be read, which then fail as a kernel does."""
     path = os.path.join(folder, inside) if inside else folder
-    if (real := os.path.realpath(path)) in passed_over:
-        return
+    if (real := os.path.realpath(path)) in above:
+        return  # A link has led back.
     try:
         names = sorted(os.listdir(path))
     except OSError as error:
@@ -73,7 +72,6 @@ def _kernels(folder: str, passed_over: set[str], inside: str = "") -> Iterator[s
         if name.startswith("."):
             continue
         if os.path.isdir(os.path.join(path, name)):
-            # A link may lead back to a folder above it.
-            yield from _kernels(folder, passed_over | {real}, os.path.join(inside, name))
+            yield from _kernels(folder, above | {real}, os.path.join(inside, name))
         elif name.endswith((".pto", ".ptobc")):
             yield os.path.join(inside, name)

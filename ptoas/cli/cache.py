@@ -24,7 +24,9 @@ def input_key(settings: str, name: str, data: bytes) -> str:
 class Cache:
     def __init__(self, directory: str) -> None:
         self._directory, self._is_writable = os.path.expanduser(directory), True
-        self._compiler = self._stamp = compiler_stamp()
+        self._stamp = compiler_stamp()
+        # The digest of the compiler's files is itself kept, under their stamp.
+        self._compiler = self._stamp
         if (contents := self._get("compiler")) is None:
             self._put("compiler", contents := compiler_digest())
         self._compiler = contents

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
-_NOT_COMPILER = ("__pycache__", "dsl", "mlir", "report", "sim")
+_NOT_COMPILER = ("dsl", "mlir", "report", "sim")
 """Folders that cannot change a compile, as the import contracts hold. Each file looked at slows a hit."""
 
 
@@ -36,11 +36,13 @@ def _name_and_bytes(path: str) -> tuple[str, bytes]:
 
 
 def _sources(folder: str) -> Iterator[str]:
+    passed_over = ("__pycache__", *_NOT_COMPILER * (folder == _PACKAGE))
     for name in sorted(os.listdir(folder)):
+        path = folder + os.sep + name
         if name.endswith((".py", ".pyc", ".json")) and not name.startswith("."):
-            yield folder + os.sep + name
-        elif name.isidentifier() and name not in _NOT_COMPILER and os.path.isdir(folder + os.sep + name):
-            yield from _sources(folder + os.sep + name)
+            yield path
+        elif name.isidentifier() and name not in passed_over and os.path.isdir(path):
+            yield from _sources(path)
 
 
 def _surroundings() -> object:

@@ -19,6 +19,7 @@ from ptoas.cli.process import cleaning_up
 from ptoas.cli.progress import Bar
 from ptoas.cli.records import digest, read_record, write_record
 from ptoas.cli.startup import import_xdsl
+from ptoas.dialects.memos import forget_modules
 
 JOURNAL = ".ptoas-build"
 """The file among the outputs that says what each was made from."""
@@ -160,9 +161,7 @@ def _compile(job: Job, task: _Task) -> Outcome:
     except MemoryError:
         return Outcome(None, "", _NO_MEMORY)
     finally:
-        from ptoas.dialects.pto.extents import forget_tiles
-
-        forget_tiles()
+        forget_modules()
         gc.collect()
 
 

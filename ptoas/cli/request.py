@@ -116,4 +116,6 @@ def options_from(words: Sequence[str]) -> Options:
     given = _make_parser().read(words)
     if (given.input, given.output) != ("-", "-"):
         refuse("the flags cannot name an input or an output")
+    if given.emit_linx_object:
+        refuse("--emit-linx-object is for the command, since a call gives text")
     return job_from(given).options

@@ -23,7 +23,7 @@ from ptoas.dsl.no_operators import NoOperators
 from ptoas.dsl.numbers import Scalar, convert, index, known
 from ptoas.dsl.trace import Restart, Site, TraceError, current, emit
 from ptoas.dsl.usage import with_usage
-from ptoas.dsl.values import DType, Value, described, dtype_name, type_named
+from ptoas.dsl.values import NOT_A_TILE, DType, Value, described, dtype_name, type_named
 
 Sizes = Sequence[Any]
 
@@ -123,7 +123,8 @@ def expect(name: str, value: object, kind: type[Value]) -> SSAValue:
     current()  # A kernel that lacks its decorator fails here first.
     if not isinstance(value, kind):
         hint = "; make one with pto.make_tensor_view(ptr, shape)" * (kind is View and isinstance(value, Pointer))
-        raise TraceError(f"expected {name} to be a {kind.__name__.lower()}, not {described(value)}{hint}")
+        found = NOT_A_TILE if value is None and kind is Tile else described(value)
+        raise TraceError(f"expected {name} to be a {kind.__name__.lower()}, not {found}{hint}")
     return value.ssa
 
 

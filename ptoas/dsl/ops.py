@@ -23,7 +23,7 @@ from ptoas.dialects.pto.types import ArrayType, PtrType, TileBufType, element_dt
 from ptoas.dsl.enums import member
 from ptoas.dsl.numbers import Scalar, convert, is_number, known
 from ptoas.dsl.trace import TraceError, current, dialects, emit
-from ptoas.dsl.values import DType, Value, described, no_such, type_named, wrap
+from ptoas.dsl.values import NOT_A_TILE, DType, Value, described, no_such, type_named, wrap
 
 # Where PTODSL differs from the definitions. Ops are named without `pto.`.
 TILE_ALIASES = {
@@ -116,7 +116,7 @@ def _bind(name: str, kind: type[PTOOp], arguments: tuple[object, ...], keywords:
             raise TraceError(f"pto.{name} is given '{key}' twice")
         given[key] = value
     if nothing := [key for key in needed if given.get(key, key) is None and key not in _DEFAULTS.get(name, {})]:
-        raise TraceError(f"'{nothing[0]}' of pto.{name} is {described(None)}")
+        raise TraceError(f"'{nothing[0]}' of pto.{name} is {NOT_A_TILE}")
     given = _DEFAULTS.get(name, {}) | {key: value for key, value in given.items() if value is not None}
     if missing := [key for key in needed if key not in given and not isinstance(fields[key][1], VariadicDef)]:
         hint = "; an op returns no tile, but writes into one from pto.alloc_tile" * (missing == ["dst"])

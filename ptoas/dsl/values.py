@@ -107,9 +107,10 @@ def why_unmerged(versions: Sequence[object]) -> str:
     return "no run-time value can be both"
 
 
+NOT_A_TILE = "None, which is what an op gives: it writes into its dst"
+
+
 def described(value: object) -> str:
-    if value is None:
-        return "None, which is what an op gives: it writes into its dst"
     return repr(value) if isinstance(value, Value) else f"{value!r:.60}"
 
 

@@ -9,7 +9,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ptoas import api
 from ptoas.dialects.diagnostics import CompileError, op_error, reworded
-from ptoas.dialects.pto.extents import forget_tiles
+from ptoas.dialects.memos import forget_modules
 from ptoas.mlir.context import MLIRError
 from ptoas.options import Options
 from ptoas.pipeline import Compilation
@@ -45,7 +45,7 @@ def verify(root: Operation) -> None:
             diagnostic = op_error(op, reworded(str(error))).diagnostic
             raise MLIRError(Source("<module>", "").render(diagnostic).rstrip(), [diagnostic]) from None
         finally:
-            forget_tiles()
+            forget_modules()
 
 
 def _fits_its_syntax(op: Operation) -> bool:

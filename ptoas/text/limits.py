@@ -11,13 +11,13 @@ from xdsl.dialects.builtin import ComplexType, LocationAttr
 from xdsl.ir import Attribute, Block, Operation, Region, TypeAttribute
 from xdsl.parser import Parser
 
+from ptoas.dialects.nesting import MAX_NESTING
+
 T = TypeVar("T")
 
 MAX_OPS = 120_000
 MAX_TOKENS = 4_000_000
 MAX_TOKEN = 1 << 20
-MAX_NESTING = 64
-"""Of regions."""
 MAX_DEPTH = 32
 """Of a type, an attribute or a location."""
 MAX_RANK = 16
@@ -29,7 +29,7 @@ MAX_TEXT = 64 << 20
 
 TOO_MANY_OPS = f"the input has more than the limit of {MAX_OPS:,} ops"
 
-_SHALLOW, _MOST_FRAMES = 16, 2500
+_MOST_FRAMES = 2500
 """A level takes up to 20 frames, so Python's usual limit of 1,000 does only for shallow input."""
 _SHORTEST_OP = len("cf.br")
 _TOKEN = r"""(?://[^\n]*+\s*+)++ | (?P<token>
@@ -46,6 +46,7 @@ class _Alias(NamedTuple):
 class BoundedParser(Parser):
     def __init__(self, ctx: Context) -> None:
         super().__init__(ctx, "")
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _MOST_FRAMES))
         self._ops = self._regions = self._dimensions = 0
         self._depth = self._deepest = 0
         self._aliases: dict[str, _Alias] = {}
@@ -85,8 +86,6 @@ class BoundedParser(Parser):
         if self._regions >= MAX_NESTING:
             self.raise_error(f"regions are nested more than {MAX_NESTING} deep")
         self._regions += 1
-        if self._regions == _SHALLOW:
-            sys.setrecursionlimit(max(sys.getrecursionlimit(), _MOST_FRAMES))
         region = super().parse_optional_region(arguments)
         self._regions -= 1
         return region

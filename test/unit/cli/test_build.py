@@ -99,14 +99,14 @@ def test_builds_and_single_compiles_share_the_cache(monkeypatch):
     assert Path("other/a.cpp").read_text() == single.stdout
 
 
-def test_links_hidden_files_and_outputs_among_the_inputs():
+def test_links_and_hidden_files():
     Path("model/.git").mkdir()
     Path("model/.git/c.pto").write_text("junk")
     Path("model/._a.pto").write_text("junk")
     Path("model/layer 1/up").symlink_to("..")
     Path("model/layer 2").symlink_to("layer 1")
-    assert [build("--emit-pto-ir", out="model/ir")[0] for _ in range(2)] == [(3, 0, 0, 0), (0, 0, 3, 0)]
-    assert outputs("model/ir") == ["a.pto", "layer 1/b.v2.pto", "layer 2/b.v2.pto"]
+    assert [build("--emit-pto-ir", out="ir")[0] for _ in range(2)] == [(3, 0, 0, 0), (0, 0, 3, 0)]
+    assert outputs("ir") == ["a.pto", "layer 1/b.v2.pto", "layer 2/b.v2.pto"]
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_the_back_end_gives_the_suffix(sample, flags, name, start):
         ("model/a.pto -o out", "compile one kernel with `ptoas KERNEL`"),
         ("empty -o out", "there is no .pto or .ptobc file"),
         ("model -o model/a.pto", "-o takes a folder"),
-        ("model -o model/ --emit-pto-ir", "would replace the inputs"),
+        ("model -o model/ir --emit-pto-ir", "must lie outside model"),
         ("model -o out -j0", "at least 1"),
         ("model -o out --mlir-print-ir-after-all", "one kernel at a time"),
         ("model", "required: -o"),
@@ -187,6 +187,12 @@ def test_a_folder_that_cannot_be_read_fails_alone():
     run = patched(patch, "build", "model", "-o", "out")
     assert (run.returncode, outputs()) == (1, ["a.cpp"])
     assert run.stderr.startswith("model/layer 1: error: cannot read the folder\n")
+
+
+def test_workers_that_are_spawned_as_on_macos_and_windows():
+    run = patched("import ptoas.cli.workers as it; it.FORKS = False", "build", "model", "-o", "out")
+    assert run.returncode == 0
+    assert Path("out/a.cpp").read_text() == ptoas.compile(kernel())
 
 
 def test_more_workers_than_the_system_allows():

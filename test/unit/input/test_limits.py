@@ -2,6 +2,7 @@
 
 import pytest
 
+import ptoas
 from ptoas.bytecode import BytecodeError, decoder, records
 from ptoas.bytecode.convert import to_bytecode, to_text
 from ptoas.dialects.diagnostics import CompileError, Diagnostic
@@ -195,3 +196,24 @@ def test_calls_that_double_as_they_are_inlined(monkeypatch):
     calls = [f"func.call @f{at + 1}(%t) : ({TILE}) -> ()\n" * 2 for at in range(9)] + ["pto.barrier <PIPE_ALL>\n"]
     text = "\n".join(f"func.func private @f{at}(%t: {TILE}) {{ {body} return }}" for at, body in enumerate(calls))
     assert "add up to over 100 ops" in error_of(text, arch="a5", backend="vpto", emit_vpto=True).message
+
+
+def calls_in_branches(functions, depth):
+    def body(number):
+        call = f"func.call @f{number - 1}(%c, %t) : (i1, {TILE}) -> ()"
+        work = call if number else f"pto.tabs ins(%t : {TILE}) outs(%t : {TILE})"
+        return "scf.if %c {\n" * depth + work + "\n}" * depth
+
+    callees = "".join(
+        f"func.func private @f{at}(%c: i1, %t: {TILE}) {{{body(at)} return}}\n" for at in range(functions)
+    )
+    return f"{callees}func.func @k(%c: i1) {{\n%t = pto.alloc_tile : {TILE}\n{body(functions)} return}}"
+
+
+def test_calls_cannot_nest_regions_past_the_limit():
+    vpto = "--pto-arch=a5 --pto-backend=vpto --emit-vpto"
+    assert "pto.vabs" in ptoas.compile(calls_in_branches(4, 10), vpto)
+    with pytest.raises(ptoas.KernelError, match="regions would then nest over 64 deep"):
+        ptoas.compile(calls_in_branches(40, 10), vpto)
+    with pytest.raises(ptoas.NotDecidedError, match="with its calls, regions nest more than 64 deep"):
+        ptoas.check(calls_in_branches(40, 10), "--enable-insert-sync")

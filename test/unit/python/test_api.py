@@ -29,9 +29,10 @@ def test_calls_leave_nothing_behind_and_may_overlap():
     expected = [ptoas.compile(kernel, SYNC) for kernel in kernels]
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda kernel: ptoas.compile(kernel, SYNC), kernels)) == expected
-    module = weakref.ref(ptoas.parse(ADD))
-    gc.collect()
-    assert module() is None
+    for kernel in SAMPLES:
+        module = weakref.ref(ptoas.parse(kernel))
+        gc.collect()
+        assert module() is None
 
 
 def test_a_compile_does_without_the_implicit_builder_which_is_not_safe_in_threads(monkeypatch):
@@ -67,6 +68,7 @@ def test_an_error_in_a_module_shows_the_line_that_made_the_op(tmp_path):
         (ADD, "--pto-backend=vpto --pto-arch=a5", ptoas.KernelError, "--emit-vpto"),
         (3, "", TypeError, "not int"),
         (ADD, "-o k.cpp", ValueError, "cannot name an input or an output"),
+        (ADD, "--pto-backend=linx --emit-linx-object", ValueError, "a call gives text"),
     ],
 )
 def test_wrong_input_is_an_exception(kernel, flags, error, message):
