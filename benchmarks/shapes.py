@@ -130,7 +130,7 @@ def one_tile(size: int) -> Iterator[str]:
         yield from round_trip(k, 0)
 
 
-@shape(TILES, "vpto", "bytecode")
+@shape(5 * TILES, "vpto", "bytecode")
 def one_open_tile(size: int) -> Iterator[str]:
     open_tile = "!pto.tile_buf<vec, 8x8xf32, valid=?x?>"
     yield f"{tile(0)}\n%open = pto.alloc_tile addr = %a0 valid_row = %c8 valid_col = %c8 : {open_tile}"

@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from ptoas.dialects.pto.target import Arch, alignment, plannable_bytes, round_up
 from ptoas.lowering.analysis.linear import Range
+from ptoas.lowering.memory.occupancy import Occupancy
 from ptoas.lowering.schedule.slots import Layout, Place, Rotation, extent
 from ptoas.lowering.schedule.webs import Web
 
@@ -15,6 +16,9 @@ _FORBIDDEN = 1 << 60
 _NEAREST_COST = 1 << 10
 _COST_OF_A_CYCLE = 1 << 8
 _MOST_ATTEMPTS = 3
+
+_Span = tuple[int, int, int]
+"""A start, an end, and what it costs to share a byte between them."""
 
 
 class Fitter:
@@ -30,8 +34,6 @@ class Fitter:
         self._shun_neighbours(webs, is_ring=False)
         for members in in_loop.values():
             self._shun_neighbours(members, is_ring=True)
-        for web in webs:
-            self._costs[web].update(dict.fromkeys(web.conflicts, _FORBIDDEN))
 
     def _shun_neighbours(self, webs: list[Web], *, is_ring: bool) -> None:
         for at, web in enumerate(webs):
@@ -53,25 +55,32 @@ class Fitter:
         order = sorted((web for web in self.webs if not web.is_pinned), key=lambda web: -sizes[web])
         for attempt in range(_MOST_ATTEMPTS + 1):
             starts = {web: web.start for web in self.webs if web.is_pinned}
+            occupancy = Occupancy()
+            for web, pinned in starts.items():
+                occupancy.place(web.number, pinned, round_up(pinned + sizes[web], self._alignment))
             for web in order:
-                if (start := self._best_start(web, starts, sizes, is_tight=attempt == _MOST_ATTEMPTS)) is None:
+                # The last attempt heeds nothing but what is live.
+                taken = [(low, end, _FORBIDDEN) for low, end in occupancy.taken_by(web.conflicts)]
+                taken += self._shunned(web, starts, sizes) if attempt < _MOST_ATTEMPTS else ()
+                if (start := self._best_start(sizes[web], taken)) is None:
                     order.remove(web)
                     order.insert(0, web)
                     break
                 starts[web] = start
+                occupancy.place(web.number, start, round_up(start + sizes[web], self._alignment))
             else:
                 return {web: Place(starts[web], rotations.get(web, ())) for web in self.webs}
         return None
 
-    def _best_start(self, web: Web, starts: dict[Web, int], sizes: dict[Web, int], *, is_tight: bool) -> int | None:
-        """The lowest of the cheapest. A tight fit heeds nothing but what is live."""
-        size, least = sizes[web], _FORBIDDEN if is_tight else 0
-        taken = [(low, high + 1, _FORBIDDEN) for low, high in self._kept]
-        taken += [
-            (start, start + sizes[other], cost)
-            for other, cost in self._costs[web].items()
-            if cost >= least and (start := starts.get(other)) is not None
+    def _shunned(self, web: Web, starts: dict[Web, int], sizes: dict[Web, int]) -> list[_Span]:
+        costs = self._costs[web].items()
+        return [
+            (start, start + sizes[other], cost) for other, cost in costs if (start := starts.get(other)) is not None
         ]
+
+    def _best_start(self, size: int, taken: list[_Span]) -> int | None:
+        """The lowest of the cheapest."""
+        taken = [*taken, *((low, high + 1, _FORBIDDEN) for low, high in self._kept)]
         by_low, by_end = sorted(taken), sorted(taken, key=lambda each: each[1])
         lows, ends = [each[0] for each in by_low], [each[1] for each in by_end]
         begun, ended = (list(accumulate((each[2] for each in order), initial=0)) for order in (by_low, by_end))

@@ -20,14 +20,15 @@ _MOST_STARTING = 2
 
 
 class Web:
-    def __init__(self, touches: list[Touch], homes: list[Range]) -> None:
+    def __init__(self, number: int, touches: list[Touch], homes: list[Range]) -> None:
+        self.number = number
         self.touches, self.space = touches, touches[0].space
         """In the order of the text."""
         self.start = min(home.low for home in homes)
         self.size = max(home.high for home in homes) + 1 - self.start
         self.is_pinned = False
-        self.conflicts: dict[Web, None] = {}
-        """Those that are live at the same time."""
+        self.conflicts = 0
+        """A bit for each that is live at the same time."""
         self.loops: list[Loop] = []
         """Those of which each iteration has all of one life of the web, outermost first."""
 
@@ -52,11 +53,16 @@ def find_webs(outline: Outline, *, splits_in_place: bool) -> list[Web]:
     groups: dict[Touch, list[Touch]] = defaultdict(list)
     for touch in outline.touches:
         groups[flow.sets.find(touch)].append(touch)
-    webs = [Web(touches, [outline.homes[touch.root] for touch in touches]) for touches in groups.values()]
+    webs = [
+        Web(number, touches, [outline.homes[touch.root] for touch in touches])
+        for number, touches in enumerate(groups.values())
+    ]
     web_of = {touch: web for web in webs for touch in web.touches}
-    for first, second in flow.clashes:
-        if (one := web_of[first]) is not (other := web_of[second]):
-            one.conflicts[other] = other.conflicts[one] = None
+    for touch, others in flow.clashes.items():
+        one = web_of[touch]
+        for other in {web_of[each] for each in others} - {one}:
+            one.conflicts |= 1 << other.number
+            other.conflicts |= 1 << one.number
     carried = {(loop, web_of[each.reader]) for loop, live in flow.carried.items() for each in live.values()}
     pinned = {web_of[each.reader] for each in from_outside.values()}
     for web in webs:
@@ -79,7 +85,7 @@ class _Flow:
     def __init__(self, outline: Outline, splits_in_place: bool) -> None:
         self._arch, self._splits_in_place = outline.arch, splits_in_place
         self.sets = DisjointSet(outline.touches)
-        self.clashes: dict[tuple[Touch, Touch], None] = {}
+        self.clashes: dict[Touch, list[Touch]] = defaultdict(list)
         self.carried: dict[Loop, _Live] = {}
         """What an iteration may read before it has written it."""
         first_uses: dict[AllocTileOp, Touch] = {}
@@ -153,7 +159,7 @@ class _Flow:
                         else:
                             live[key] = each._replace(bytes=rest)
                         continue
-                self.clashes[write, each.reader] = None
+                self.clashes[write].append(each.reader)
         self._relate_operands(step)
         for touch in step.touches:
             if touch.role is Role.READ and touch.bytes:
@@ -171,7 +177,7 @@ class _Flow:
             if first.tile is second.tile or is_tied or (is_written and overlap and not self._may_part(first, second)):
                 self.sets.union(first, second)
             elif is_written:
-                self.clashes[first, second] = None
+                self.clashes[first].append(second)
 
     def _may_part(self, first: Touch, second: Touch) -> bool:
         """Whether an op that works in place gives the same result, as fast, from one tile into another."""
