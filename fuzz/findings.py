@@ -17,6 +17,7 @@ from ptoas.dialects.diagnostics import CompileError
 _TICK_SECONDS = 0.5
 _HANG_SECONDS = 10
 """Of processor time, so that a busy machine makes no false finds."""
+_SIMULATED_LOOPS = {"_for", "_while", "Machine.call"}
 
 
 class _Hang(BaseException):
@@ -24,7 +25,7 @@ class _Hang(BaseException):
 
 
 class _SimulatedEnough(BaseException):
-    """A kernel may loop for ever, so a long simulation is no fault."""
+    """A kernel may loop for ever, so a long simulation of a loop is no fault."""
 
 
 class Findings:
@@ -59,8 +60,9 @@ class Findings:
 
     def _tick(self, number: int, frame: FrameType | None) -> None:
         self._seconds += _TICK_SECONDS
-        names = {each.f_code.co_qualname for each, _ in traceback.walk_stack(frame)}
-        if names & {"Scheduler.run", "Machine.call"} and not any(name.startswith("_find_and_load") for name in names):
+        stacks = map(traceback.walk_stack, sys._current_frames().values())
+        names = {each.f_code.co_qualname for stack in stacks for each, _ in stack}
+        if names & _SIMULATED_LOOPS and names & {"Scheduler.run", "Machine.call"} and "_find_and_load" not in names:
             raise _SimulatedEnough
         if self._seconds >= _HANG_SECONDS:
             raise _Hang
