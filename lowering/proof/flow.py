@@ -43,6 +43,8 @@ class Flow:
         self._arrivals = 0
         self.kept_at = {loop.head.position for loop in code.loops}
         """The positions whose states stay. The others' last only until the paths that meet there have been joined."""
+        self.forgets_at = {loop.end.position for loop in code.loops if loop.trips.depth == 1}
+        """The positions from which no path leads back, so that the earlier states can go."""
         self.ignored: set[Operation] = set()
         """The waits and barriers that are taken to order nothing, as the input has them."""
         self.on_pairing: Callable[[Operation, Operation], None] = lambda first, second: None
@@ -75,6 +77,8 @@ class Flow:
         while self._pending:
             entry = heappop(self._pending)[2]
             self._is_pending.remove(entry)
+            if entry[0] in self.forgets_at:
+                self.states = {each: state for each, state in self.states.items() if each[0] >= entry[0]}
             state = self.states[entry] if entry[0] in self.kept_at else self.states.pop(entry)
             self._run(entry[0], entry[1], state.copy())
 

@@ -75,6 +75,7 @@ class _Trials:
             if isinstance(each, Flag | Barrier) and isinstance(each.op, AnyFlagOp | BarrierOp | BarrierSyncOp):
                 ops[position] = original(each.op)
         flow.kept_at.update(ops)
+        flow.forgets_at.clear()
         flow.ignored = self._ignored
         pairs: dict[tuple[Operation, Operation], None] = {}
         flow.on_pairing = lambda first, second: pairs.setdefault((original(first), original(second)))
