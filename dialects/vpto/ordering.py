@@ -112,12 +112,14 @@ def passed_into(value: SSAValue) -> list[SSAValue]:
     return [group[index] for group in groups if 0 <= index < len(group)]
 
 
-def feeding_loads(store: Operation) -> set[Operation]:
+def feeding_loads(store: Operation, within: Operation | None = None) -> set[Operation]:
     """The loads from whose data a store's operands are computed, in this or an earlier iteration."""
     loads: set[Operation] = set()
     seen, open_values = set(store.operands), list(store.operands)
     while open_values:
         value = open_values.pop()
+        if within and not within.is_ancestor(value.owner):
+            continue
         if isinstance(value, OpResult) and _is_loaded(value):
             loads.add(value.op)
         inputs = [each for each in _inputs(value) if each not in seen]

@@ -5,7 +5,7 @@ also uses what holds for each expansion: it stays inside its op's tiles, and nev
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -61,7 +61,7 @@ def missing_barrier(scope: Operation, footprints: Footprints) -> MissingBarrier 
 
 class _Scope:
     def __init__(self, scope: Operation, accesses: Sequence[Access], footprints: Footprints) -> None:
-        self._scope, self._values, self._feeding = scope, footprints.values, cache(feeding_loads)
+        self._scope, self._values, self._feeding = scope, footprints.values, cache(partial(feeding_loads, within=scope))
         self._operands = [
             _Operand(address._replace(length=tile_of(tile).size_bytes), access.role is Role.READ)
             for access in accesses
