@@ -87,7 +87,8 @@ def _compile(options: Options, text: str, meter: Meter) -> None:
         compilation.run()
     with meter.stage("diagnostics"):
         for each in compilation.diagnostics:
-            compilation.source.render(each)
+            if each.severity != "remark":  # as the command does
+                compilation.source.render(each)
 
 
 def _check(text: str, meter: Meter) -> None:
