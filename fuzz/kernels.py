@@ -56,7 +56,10 @@ class KernelFuzzer:
                 is_taken = self._findings.passes(text.encode, partial(main, words), " ".join(words))
             if not is_taken and self._random.random() < 0.5:
                 break
+        # The simulator's memories hang in cycles, and are too few objects to start a collection.
         gc.unfreeze()
+        if self._random.random() < 0.05:
+            gc.collect()
 
     def _is_valid(self, module: ModuleOp) -> bool:
         def verify() -> None:

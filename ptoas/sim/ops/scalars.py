@@ -33,7 +33,8 @@ def _store(core: Core, op: scalars.StoreScalarOp) -> None:
 
 def _tile_element(core: Core, value: SSAValue, offset: SSAValue) -> Pointer:
     tile, index = core.tile(value), core.integer(offset)
-    if not 0 <= index < (count := tile.type.size_bytes // tile.type.element_bytes):
+    count = tile.type.size_bytes // tile.type.element_bytes
+    if not 0 <= index < count:
         raise RunError(f"goes out of bounds: element {index} of a tile that has {count}")
     return tile.pointer.moved(index)
 

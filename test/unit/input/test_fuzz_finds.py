@@ -67,3 +67,9 @@ def test_linx_running_out_of_memory_is_an_error_at_the_op(monkeypatch):
 def test_a_wrong_op_in_a_region_that_a_warning_looks_into():
     text, _ = kernel("a5: vector: pto.vecscope { pto.tfree_from_aic {id = 0, split = 0} }")
     assert "to be initialized before it" in error_of(text, **VPTO).message
+
+
+def test_a_negative_offset_into_a_tile():
+    text, _ = kernel("%t = pto.alloc_tile : !small; pto.tsetval ins($n, $x : index, f32) outs(%t : !small)")
+    with pytest.raises(ptoas.KernelError, match="element -1 of a tile that has 64"):
+        ptoas.run(text, -1, 1.0)
