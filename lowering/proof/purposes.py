@@ -17,10 +17,14 @@ from ptoas.dialects.pto.barriers import BarrierOp, BarrierSyncOp
 from ptoas.dialects.pto.flags import AnyFlagOp
 from ptoas.lowering.analysis.calls import CallGraph
 from ptoas.lowering.analysis.graphs import reached
-from ptoas.lowering.proof.code import Barrier, Flag
+from ptoas.lowering.proof.code import Barrier, Code, Flag, Work
 from ptoas.lowering.proof.findings import BreachError, Hazard, UndecidedError, line_of
 from ptoas.lowering.proof.flow import Entry, Flow
 from ptoas.lowering.proof.verdicts import Outcome, Verdict
+
+
+_LONGEST_RUN_UP = 8
+"""A state has bits for all accesses, so sync ops this close together share one."""
 
 
 class Purpose(NamedTuple):
@@ -59,21 +63,32 @@ def purposes_in(module: ModuleOp, found: Sequence[Verdict]) -> dict[Operation, P
     return result
 
 
+def _by_restart(code: Code) -> dict[int, list[Operation]]:
+    """The sync ops, under a position shortly before them that every path to them passes."""
+    found: dict[int, list[Operation]] = defaultdict(list)
+    restart = None
+    for position, each in enumerate(code.instructions):
+        if not isinstance(each, Flag | Barrier | Work):
+            restart = None
+        elif isinstance(each.op, AnyFlagOp | BarrierOp | BarrierSyncOp):
+            if restart is None or position - restart > _LONGEST_RUN_UP:
+                restart = position
+            found[restart].append(each.op)
+    return found
+
+
 class _Trials:
     def __init__(self, proofs: Sequence[Flow]) -> None:
         self.places: dict[Operation, dict[Flow, list[Entry]]] = defaultdict(lambda: defaultdict(list))
-        """Where each op of the input stands in each proof."""
+        """From where each proof goes on to each op of the input."""
         self._pairs: list[tuple[Operation, Operation]] = []
         self._ignored: set[Operation] = set()
         for proof in proofs:
             self._prove_again(Flow(proof.code, proof.precision, proof.steps_allowed))
 
     def _prove_again(self, flow: Flow) -> None:
-        """This time the states are kept at each sync op, so that the proof can go on from there."""
-        original, ops = flow.code.kernel.original, {}
-        for position, each in enumerate(flow.code.instructions):
-            if isinstance(each, Flag | Barrier) and isinstance(each.op, AnyFlagOp | BarrierOp | BarrierSyncOp):
-                ops[position] = original(each.op)
+        """This time the states are kept before the sync ops, so that the proof can go on from there."""
+        original, ops = flow.code.kernel.original, _by_restart(flow.code)
         flow.kept_at.update(ops)
         flow.forgets_at.clear()
         flow.ignored = self._ignored
@@ -82,8 +97,8 @@ class _Trials:
         flow.prove()
         self._pairs += [pair for pair in pairs if isinstance(pair[0], AnyFlagOp)]
         for entry in flow.states:
-            if op := ops.get(entry[0]):
-                self.places[op][flow].append(entry)
+            for op in ops.get(entry[0], ()):
+                self.places[original(op)][flow].append(entry)
 
     def groups(self, ops: Iterable[Operation]) -> list[list[Operation]]:
         """Each barrier alone, and each flag's sets and waits together, in the order of the text."""
