@@ -67,6 +67,8 @@ def _unfailing_stderr() -> io.TextIOBase:
 def run_process(main: Callable[[Sequence[str]], int]) -> NoReturn:
     """The IR lives until the end, so collecting garbage or tidying up would be waste."""
     gc.disable()
+    # NumPy would reserve memory for each core, which a cap may not allow, and a tile is too small to share out.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) is not signal.SIG_IGN:
             signal.signal(number, _stop)
