@@ -22,7 +22,6 @@ from ptoas.lowering.proof.findings import BreachError, Hazard, UndecidedError, l
 from ptoas.lowering.proof.flow import Entry, Flow
 from ptoas.lowering.proof.verdicts import Outcome, Verdict
 
-
 _LONGEST_RUN_UP = 8
 """A state has bits for all accesses, so sync ops this close together share one."""
 
