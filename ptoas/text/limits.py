@@ -29,8 +29,9 @@ MAX_TEXT = 64 << 20
 
 TOO_MANY_OPS = f"the input has more than the limit of {MAX_OPS:,} ops"
 
-_MOST_FRAMES = 2500
-"""A level takes up to 20 frames, so Python's usual limit of 1,000 does only for shallow input."""
+# A level takes up to 20 frames, so Python's usual limit of 1,000 does only for shallow input.
+sys.setrecursionlimit(max(sys.getrecursionlimit(), 2500))
+
 _SHORTEST_OP = len("cf.br")
 _TOKEN = r"""(?://[^\n]*+\s*+)++ | (?P<token>
     (?P<op> (?:pto|arith|scf|cf|func|linx)\.[\w.]++(?!\s*+[-=,}]) | "\w++\.[\w.]++"(?=\() )
@@ -46,7 +47,6 @@ class _Alias(NamedTuple):
 class BoundedParser(Parser):
     def __init__(self, ctx: Context) -> None:
         super().__init__(ctx, "")
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), _MOST_FRAMES))
         self._ops = self._regions = self._dimensions = 0
         self._depth = self._deepest = 0
         self._aliases: dict[str, _Alias] = {}
