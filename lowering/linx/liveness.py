@@ -78,6 +78,7 @@ class Liveness(Generic[R]):
         ranges, held = dict.fromkeys(self._registers, 0), 0
         for point, now in enumerate([*(self._after[step] | self.bits_of([step.result]) for step in self.steps), 0]):
             for each in self.among(now ^ held):
+                # This flips all bits from the point up. The final 0 ends every range.
                 ranges[each] ^= -1 << point
             held = now
         return ranges

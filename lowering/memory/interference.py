@@ -89,7 +89,9 @@ class Interference:
             partners[self.piece_of[op]] |= mask
         for piece in self.pieces:
             piece.conflicts &= ~piece.members
-            piece.partners = self._pieces_in(partners[piece] & ~piece.conflicts & ~piece.members)
+            # One conflict with a member of a joined piece rules out all of it.
+            others = self._pieces_in(partners[piece] & ~piece.conflicts & ~piece.members)
+            piece.partners = [other for other in others if not other.members & piece.conflicts]
 
     def _crowds(self) -> Iterator[tuple[int, int]]:
         """Each point after which fewer names are live, and the bytes that are live there."""

@@ -26,7 +26,7 @@ class Occupancy:
 
     def taken_by(self, things: int) -> Iterator[tuple[int, int]]:
         """The start and end of each run of bytes. Things that are not placed yet take none."""
-        for number in members(things & self._placed ^ self._counted):
+        for number in members((things & self._placed) ^ self._counted):
             self._toggle(number)
         start = depth = 0
         for address, step in sorted(self._steps.items()):

@@ -1,1 +1,1 @@
-"""The prover. It shares op facts and footprints with sync insertion, and nothing else."""
+"""The prover. It shares op facts and `lowering.analysis` with sync insertion, and nothing else."""

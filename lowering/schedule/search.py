@@ -166,7 +166,7 @@ class _Search:
         if is_called and step is not _Step.REORDER:
             return None
         # A version whose values were just separated serves only this next step.
-        is_spare = recipe[-2:-1] in ((_Step.SEPARATE,), (_Step.SPLIT,))
+        is_spare = len(recipe) > 1 and recipe[-2] in (_Step.SEPARATE, _Step.SPLIT)
         function = before.function if is_spare else self._copy(before.function)
         if step is _Step.REORDER:
             moved = reorder(function, is_called=is_called)

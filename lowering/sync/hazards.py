@@ -1,7 +1,6 @@
 """Which steps must not run at the same time. Sets of steps are bit masks over their numbers."""
 
 from collections import defaultdict
-from functools import lru_cache
 
 from ptoas.dialects.pto.effects import Kind, Role
 from ptoas.dialects.pto.target import STREAMING_BYTES, Arch, Pipe, Space, runs_in_order
@@ -17,7 +16,7 @@ _REMEMBERED = 1024
 
 class Hazards:
     def __init__(self, program: Program) -> None:
-        self._arch, self._steps = program.arch, program.steps
+        self._arch = program.arch
         self.on_pipe: dict[Pipe, int] = dict.fromkeys(Pipe, 0)
         self._of_kind: dict[Kind, int] = dict.fromkeys(Kind, 0)
         ranges: dict[tuple[Memory, bool, int], dict[int, Range]] = defaultdict(dict)
@@ -32,16 +31,19 @@ class Hazards:
         self._index: dict[Memory, list[tuple[bool, SpanIndex]]] = defaultdict(list)
         for (memory, writes, _), hulls in ranges.items():
             self._index[memory].append((writes, SpanIndex(hulls)))
-        self._suspects = lru_cache(_REMEMBERED)(self._find_suspects)
+        self._suspects: dict[int, int] = {}
 
     def suspects(self, step: Step) -> int:
         """A quick superset of the steps that conflict with `step`, in any iteration."""
-        return self._suspects(step.number)
+        if step.number not in self._suspects:
+            if len(self._suspects) == _REMEMBERED:
+                self._suspects.clear()
+            self._suspects[step.number] = self._find_suspects(step)
+        return self._suspects[step.number]
 
-    def _find_suspects(self, number: int) -> int:
-        step = self._steps[number]
+    def _find_suspects(self, step: Step) -> int:
         own_pipe, found = self.on_pipe[step.pipe], 0
-        for touch, hull in zip(step.touches, self._hulls[number], strict=True):
+        for touch, hull in zip(step.touches, self._hulls[step.number], strict=True):
             for memory in self._sharing(touch.footprint.memory):
                 for writes, spans in self._index.get(memory, ()):
                     if writes or touch.writes:

@@ -299,3 +299,22 @@ def test_a_move_to_one_vector_core_leaves_the_others_tile_alive(move, has_sectio
         *(f"pto.section.{kind} {{ {ops} }}" if has_sections else ops for kind, ops in parts),
     )
     assert "vec overflow" in error_of(text, **PLANNED, arch="a5").message
+
+
+def test_a_tile_keeps_off_joined_tiles_if_it_is_live_with_one_and_an_input_of_another():
+    kind = tile(1)
+
+    def made(name):
+        return f"{filled(name, kind)} scf.yield %{name} : {kind}"
+
+    def either(name, first, second):
+        return f"%{name} = scf.if %c -> {kind} {{ {first} }} else {{ {second} }}"
+
+    rival = f"{filled('rival', kind)} {added('rival', 'p', kind)} scf.yield %rival : {kind}"
+    heir = f"%heir = pto.alloc_tile : {kind} pto.tabs ins(%p : {kind}) outs(%heir : {kind}) scf.yield %heir : {kind}"
+    body = f"{filled('p', kind)} {either('r0', rival, heir)}"
+    # With more than eight tiles behind one name, the planner joins them.
+    for n in range(1, 8):
+        body = either(f"r{n}", made(f"t{n}"), f"{body} scf.yield %r{n - 1} : {kind}")
+    found = addresses(kernel(body, added("r7", "r7", kind), parameters="%x: f32, %c: i1"), compact_memory=True)
+    assert found["rival"] == found["heir"] != found["p"]
