@@ -21,16 +21,16 @@ _ARCH_NAMES = ("a2", "a3", "a2a3", "a5")
 
 
 def stray_op_attributes(op: PTOOp) -> Iterator[Diagnostic]:
-    """One that looks meant to have an effect is an error."""
+    """Only a plain misspelling is an error, since upstream passes over any attribute."""
     for name in op.attributes:
         if name in op.UNSUPPORTED_ATTRIBUTES:
             raise op_error(op, f"has the attribute '{name}', which is not supported")
         own = list(op.get_irdl_definition().properties)
         if name in op.RESTATING_ATTRIBUTES or ("." in name and name.removeprefix("pto.") not in own):
             continue
-        from ptoas.dialects.spelling import asking, near
+        from ptoas.dialects.spelling import asking, is_slip_for, near
 
-        if "." not in name and (similar := near(name, own)):
+        if "." not in name and (similar := [each for each in near(name, own) if is_slip_for(name, each)]):
             raise op_error(op, f"has no attribute '{name}'{asking(similar)}")
         listed = f"; it has {', '.join(own)}" if own else ""
         yield about(op, "warning", f"'{op.name}' op ignores the attribute '{name}'{listed}")

@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 _MOST_SHOWN = 3
 _LONGEST = 100
 _SHORTEST_PART = 3
+_LEAST_LIKENESS = 0.75
 
 
 def near(word: str, choices: Iterable[str]) -> list[str]:
@@ -28,6 +29,11 @@ def meant(word: str, choices: Iterable[str]) -> list[str]:
         return likely if len(likely) <= _MOST_SHOWN else []
     wholes = [] if likely else [each for each in choices if _is_part(word, each)]
     return [*found, *sorted(wholes, key=len)][:_MOST_SHOWN]
+
+
+def is_slip_for(word: str, choice: str) -> bool:
+    """Stricter than `near`, for which two names that only share a part are enough."""
+    return SequenceMatcher(None, word, choice).ratio() >= _LEAST_LIKENESS
 
 
 def asking(words: Iterable[str]) -> str:

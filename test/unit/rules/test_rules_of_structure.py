@@ -136,3 +136,10 @@ def test_an_attribute_without_meaning_draws_a_warning():
     assert [(each.severity, each.message, each.position.line) for each in compilation.diagnostics] == [
         ("warning", "'pto.tabs' op ignores the attribute 'note'", 2)
     ]
+
+
+def test_an_attribute_that_only_shares_a_word_with_the_ops_own_is_no_error():
+    text, _ = kernel("trsqrt t -> t {highPrecision = true}")
+    compilation = Compilation(Source("test.pto", text), Options(level="level3"))
+    assert "TRSQRT(" in compilation.run()
+    assert "ignores the attribute 'highPrecision'; it has precisionType" in compilation.diagnostics[0].message
