@@ -1,16 +1,18 @@
 """Verifies a module, and names the op at fault. xDSL's own `verify` does not say which op failed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnrealizedConversionCastOp, VectorType, i16
 from xdsl.ir import Attribute, Block, Operation
+from xdsl.irdl import traits_def
 from xdsl.utils.exceptions import VerifyException
 
 from ptoas.dialects.annotations import stray_op_attributes, stray_symbol_attributes
 from ptoas.dialects.diagnostics import Diagnostic, about, op_error, reworded, suggestion
 from ptoas.dialects.pto.attributes import KernelKindAttr
-from ptoas.dialects.pto.base import KERNEL_KIND, PTOOp, arch_of, constant_of, is_entry
+from ptoas.dialects.pto.base import KERNEL_KIND, PTOOp, arch_of, constant_of, functions, is_entry
 from ptoas.dialects.pto.dtypes import is_scalar
 from ptoas.dialects.pto.pointers import as_pointer
 from ptoas.dialects.pto.rules import require
@@ -25,6 +27,8 @@ _CONTROL = (scf.ForOp, scf.IfOp, scf.WhileOp, scf.IndexSwitchOp, scf.ExecuteRegi
 _PREDICATES = {arith.CmpiOp: arith.CMPI_COMPARISON_OPERATIONS, arith.CmpfOp: arith.CMPF_COMPARISON_OPERATIONS}
 _MERGE_COUNTS = VectorType(i16, [4])
 """The only vector type: how much `pto.tmrgsort` took from each list."""
+_BARE_CALL = replace(func.CallOp.get_irdl_definition(), traits=traits_def())
+"""Without the trait that checks the callee, which searches the whole module for each call."""
 
 
 def verify_module(module: ModuleOp) -> list[Diagnostic]:
@@ -35,10 +39,12 @@ def verify_module(module: ModuleOp) -> list[Diagnostic]:
     symbols = list(_verified_symbols(module))
     for symbol in symbols:
         warnings += stray_symbol_attributes(symbol)
+    tables = {each.body.block: _by_name(each) for each in symbols if isinstance(each, ModuleOp)}
     for function in (symbol for symbol in symbols if isinstance(symbol, func.FuncOp)):
+        assert function.parent is not None
         with_branches = [function.body] * (len(function.body.blocks) > 1)
         for op in function.body.walk():
-            _verify_op(op)
+            _verify_op(op, tables[function.parent])
             if isinstance(op, PTOOp):
                 verified.append(op)
             elif isinstance(op, scf.ExecuteRegionOp):
@@ -74,38 +80,51 @@ def _verified_symbols(module: ModuleOp) -> Iterator[func.FuncOp | ModuleOp]:
             continue
         if not isinstance(op, func.FuncOp):
             raise op_error(op, "is not supported directly in a module, which holds functions and modules")
-        _verify_op(op)
+        _verify_op(op, {})
         if (first := symbols.setdefault(op.sym_name.data, op)) is not op:
             raise op_error(op, f"redefines @{op.sym_name.data}", about(first, "note", "first defined here"))
         yield op
+
+
+def _by_name(module: ModuleOp) -> dict[str, func.FuncOp]:
+    return {function.sym_name.data: function for function in functions(module)}
 
 
 def _has_valid_kind(op: Operation) -> bool:
     return isinstance(op.attributes.get(KERNEL_KIND), KernelKindAttr | None)
 
 
-def _verify_op(op: Operation) -> None:
+def _verify_op(op: Operation, callees: Mapping[str, func.FuncOp]) -> None:
     try:
         # xDSL checks traits in no fixed order, so this one comes first to keep the message the same in each run.
         is_terminator = op.successors or isinstance(op, _TERMINATORS)
         require(op.next_op is None or not is_terminator, "must be the last op of its block")
         if isinstance(op, scf.WhileOp | scf.IndexSwitchOp):
             _check_before_xdsl(op)
-        op.verify_()
+        if isinstance(op, func.CallOp):
+            _check_call(op, callees)
+        else:
+            op.verify_()
         if not isinstance(op, PTOOp):
             _check_standard_op(op)
         check_escapes(op)
     except VerifyException as error:
-        raise op_error(op, reworded(str(error)) + _similar_callee(op)) from error
+        raise op_error(op, reworded(str(error))) from error
 
 
-def _similar_callee(op: Operation) -> str:
-    if not isinstance(op, func.CallOp):
-        return ""
-    # Neither the call nor the other functions need be well formed.
-    found = (each.properties.get("sym_name") for each in op.get_toplevel_object().walk())
-    names = [f"@{each.data}" for each in found if isinstance(each, StringAttr)]
-    return "" if (callee := str(op.properties.get("callee"))) in names else suggestion(callee, names)
+def _check_call(call: func.CallOp, callees: Mapping[str, func.FuncOp]) -> None:
+    _BARE_CALL.verify(call)
+    if (callee := callees.get(call.callee.root_reference.data)) is None:
+        advice = suggestion(str(call.callee), (f"@{name}" for name in callees))
+        raise op_error(call, f"'{call.callee}' could not be found in this module{advice}")
+    signature = callee.function_type
+    for found, wanted, own, its in (
+        (tuple(call.operand_types), signature.inputs.data, "passes", "takes"),
+        (tuple(call.result_types), signature.outputs.data, "has the results", "returns"),
+    ):
+        if found != wanted:
+            message = f"{own} {_listed(found)}, but {call.callee} {its} {_listed(wanted)}"
+            raise op_error(call, message, about(callee, "note", "declared here"))
 
 
 def _check_standard_op(op: Operation) -> None:

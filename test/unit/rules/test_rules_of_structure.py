@@ -89,6 +89,13 @@ def test_refused(case, message):
         ('module attributes {pto.backend = "llvm"} {}', 'to be "emitc", "vpto" or "linx"'),
         ("module attributes {pto.kernel_kind = 1} {}", "to be a #pto.kernel_kind"),
         ("module { func.func @f() { call @first() : () -> () return } }", "'@first' could not be found"),
+        ("func.func @f(%i: i32) { call @first(%i) : (i32) -> () return }", "passes (i32), but @first takes ()"),
+        (
+            "func.func @f(%i: i32) { call @g(%i) : (i32) -> () return } func.func private @g(f32)",
+            "passes (i32), but @g takes (f32)",
+        ),
+        ("func.func @f() { %i = call @first() : () -> i32 return }", "has the results (i32), but @first returns ()"),
+        ('func.func @f() { "func.call"() : () -> () return }', "'callee' expected"),
         ("func.func @f() { call @f() : () -> () return }", "calls itself (@f -> @f)"),
         ("func.func @f() attributes {pto.simt_entry} { pto.section.simt<<<1, 1, 1>>> {} return }", "must not appear"),
         (f"func.func @f() {{ {SIMT} {{ pto.syncthreads }} return }}", "is not supported by the C++ back end"),
