@@ -32,16 +32,20 @@ class _Prefixes:
 
     def __init__(self, keyed: Iterable[tuple[int, int]]) -> None:
         self.keys, self._numbers = zip(*sorted(keyed), strict=True)
-        self._stride = len(self._numbers) // _MOST_KEPT + 1
-        self._kept, bits = [0], 0
+        stride = len(self._numbers) // _MOST_KEPT + 1
+        self._counts, self._kept, bits = [0], [0], 0
         for count, number in enumerate(self._numbers, 1):
             bits |= 1 << number
-            if count % self._stride == 0:
+            # Nobody asks for a part of a run of equal keys.
+            is_run_over = count == len(self.keys) or self.keys[count] != self.keys[count - 1]
+            if is_run_over and count - self._counts[-1] >= stride:
+                self._counts.append(count)
                 self._kept.append(bits)
 
     def first(self, count: int) -> int:
-        bits = self._kept[count // self._stride]
-        for number in self._numbers[count - count % self._stride : count]:
+        nearest = bisect_right(self._counts, count) - 1
+        bits = self._kept[nearest]
+        for number in self._numbers[self._counts[nearest] : count]:
             bits |= 1 << number
         return bits
 

@@ -19,9 +19,10 @@ def test_a_span_meets_just_the_others_that_share_a_point(given_spans):
     assert met_by(given_spans, [1 << k for k in range(len(given_spans))]) == expected
 
 
-@given(st.lists(spans, min_size=1, max_size=8), st.sampled_from([1, 100]), spans)
-def test_an_index_finds_the_spans_that_meet_one(some, copies, asked):
-    numbered = {3 * k: span for k, span in enumerate(some * copies)}
+@given(st.lists(spans, min_size=1, max_size=8), st.sampled_from([1, 100]), st.integers(0, 1), spans)
+def test_an_index_finds_the_spans_that_meet_one(some, copies, shift, asked):
+    shifted = (Range(low + copy * shift, high + copy * shift) for copy in range(copies) for low, high in some)
+    numbered = {3 * k: span for k, span in enumerate(shifted)}
     expected = sum(1 << k for k, (low, high) in numbered.items() if low <= asked.high and asked.low <= high)
     assert SpanIndex(numbered).meeting(asked) == expected
 
