@@ -5,15 +5,17 @@ from __future__ import annotations
 import gc
 import io
 import os
-import signal
 import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import signal
     from collections.abc import Callable, Sequence
     from typing import NoReturn
 
     from _typeshed import ReadableBuffer
+else:
+    import _signal as signal  # `signal` adds enums to it, whose import is a fifth of a cached compile.
 
 _cleanups: list[Callable[[], object]] = []
 
@@ -70,7 +72,7 @@ def run_process(main: Callable[[Sequence[str]], int]) -> NoReturn:
     # NumPy would reserve memory for each core, which a cap may not allow, and a tile is too small to share out.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) is not signal.SIG_IGN:
+        if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(number, _stop)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_cleanups.clear)

@@ -57,7 +57,8 @@ def test_a_hit_imports_nothing_slow():
     run = subprocess.run([sys.executable, "-c", script, "moved.pto", "-o", "new.cpp", LEVEL3], capture_output=True)
     assert Path("new.cpp").read_text() == Path("k.cpp").read_text()
     assert b"ptoas.cli.cache" in run.stdout.split()
-    assert {b"xdsl", b"argparse", b"typing", b"hashlib", b"dataclasses", b"numpy"}.isdisjoint(run.stdout.split())
+    slow = {b"xdsl", b"argparse", b"typing", b"hashlib", b"dataclasses", b"numpy", b"signal"}
+    assert slow.isdisjoint(run.stdout.split())
 
 
 def test_paths_and_the_spelling_of_flags_do_not_matter(ptoas, compiles):
