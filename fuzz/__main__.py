@@ -33,7 +33,7 @@ def _read_command() -> Namespace:
     parser.add_argument("--seconds", type=int, default=60)
     parser.add_argument("--seed", type=int, default=int(time.time()))
     parser.add_argument("--out", type=Path, default=Path("build/fuzz"), help="the folder for the finds")
-    given = parser.parse_args()
+    given = parser.parse_intermixed_args()
     given.folders += [_ROOT / "samples", _ROOT / "test" / "lit"]
     return given
 
