@@ -127,6 +127,13 @@ class PTOParser(BoundedParser):
             self.ssa_values.popitem()
         return region
 
+    def _parse_block(self) -> Block:
+        """xDSL does not note a label that a branch has named before, and then fails on a second one."""
+        label = self._current_token
+        block = super()._parse_block()
+        self.blocks[label.text[1:]] = (block, label.span)
+        return block
+
     def _parse_block_body(self, block: Block) -> None:
         super()._parse_block_body(block)
         if self._current_token.kind not in (MLIRTokenKind.R_BRACE, MLIRTokenKind.CARET_IDENT):

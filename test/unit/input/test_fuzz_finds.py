@@ -73,3 +73,10 @@ def test_a_negative_offset_into_a_tile():
     text, _ = kernel("%t = pto.alloc_tile : !small; pto.tsetval ins($n, $x : index, f32) outs(%t : !small)")
     with pytest.raises(ptoas.KernelError, match="element -1 of a tile that has 64"):
         ptoas.run(text, -1, 1.0)
+
+
+@pytest.mark.parametrize("entry", ["cf.br ^twice", "return"])
+def test_a_label_given_twice(entry):
+    error = error_of(f"func.func @f() {{ {entry}\n^twice: return\n^twice: return }}")
+    assert "re-declaration of block 'twice'" in error.message
+    assert error.position.line == 3
