@@ -12,7 +12,7 @@ from xdsl.utils.exceptions import VerifyException
 from ptoas.dialects.annotations import stray_op_attributes, stray_symbol_attributes
 from ptoas.dialects.diagnostics import Diagnostic, about, op_error, reworded, suggestion
 from ptoas.dialects.pto.attributes import KernelKindAttr
-from ptoas.dialects.pto.base import KERNEL_KIND, PTOOp, arch_of, constant_of, functions, is_entry
+from ptoas.dialects.pto.base import KERNEL_KIND, PTOOp, arch_of, constant_of, functions_by_name, is_entry
 from ptoas.dialects.pto.dtypes import is_scalar
 from ptoas.dialects.pto.pointers import as_pointer
 from ptoas.dialects.pto.rules import require
@@ -39,7 +39,7 @@ def verify_module(module: ModuleOp) -> list[Diagnostic]:
     symbols = list(_verified_symbols(module))
     for symbol in symbols:
         warnings += stray_symbol_attributes(symbol)
-    tables = {each.body.block: _by_name(each) for each in symbols if isinstance(each, ModuleOp)}
+    tables = {each.body.block: functions_by_name(each) for each in symbols if isinstance(each, ModuleOp)}
     for function in (symbol for symbol in symbols if isinstance(symbol, func.FuncOp)):
         assert function.parent is not None
         with_branches = [function.body] * (len(function.body.blocks) > 1)
@@ -84,10 +84,6 @@ def _verified_symbols(module: ModuleOp) -> Iterator[func.FuncOp | ModuleOp]:
         if (first := symbols.setdefault(op.sym_name.data, op)) is not op:
             raise op_error(op, f"redefines @{op.sym_name.data}", about(first, "note", "first defined here"))
         yield op
-
-
-def _by_name(module: ModuleOp) -> dict[str, func.FuncOp]:
-    return {function.sym_name.data: function for function in functions(module)}
 
 
 def _has_valid_kind(op: Operation) -> bool:

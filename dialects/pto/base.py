@@ -247,6 +247,10 @@ def functions(module: ModuleOp) -> list[FuncOp]:
     return [op for op in module.ops if isinstance(op, FuncOp)]
 
 
+def functions_by_name(module: ModuleOp) -> dict[str, FuncOp]:
+    return {function.sym_name.data: function for function in functions(module)}
+
+
 def is_parameter(value: SSAValue) -> bool:
     return isinstance(value, BlockArgument) and isinstance(value.block.parent_op(), FuncOp)
 

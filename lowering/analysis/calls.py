@@ -9,7 +9,7 @@ from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation
 
 from ptoas.dialects.diagnostics import CompileError, op_error
-from ptoas.dialects.pto.base import functions
+from ptoas.dialects.pto.base import functions_by_name
 from ptoas.lowering.analysis.graphs import reached
 
 _Held = TypeVar("_Held")
@@ -17,7 +17,7 @@ _Held = TypeVar("_Held")
 
 class CallGraph:
     def __init__(self, module: ModuleOp) -> None:
-        self._by_name = {function.sym_name.data: function for function in functions(module)}
+        self._by_name = functions_by_name(module)
         self.callees = {
             function: [self.callee(op) for op in function.walk() if isinstance(op, CallOp)]
             for function in self._by_name.values()
